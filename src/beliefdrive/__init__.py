@@ -1,0 +1,1 @@
+"""Learn a vehicle's dynamics and uncertainty from driving logs, and plan with both."""

@@ -1,0 +1,1 @@
+"""Physics alone: the System interface, and each vehicle."""

@@ -1,0 +1,91 @@
+"""What a user states about a vehicle: its size, mass and limits. No dynamics."""
+
+import math
+from typing import Annotated
+
+import msgspec
+
+from beliefdrive.errors import InputError
+from beliefdrive.files import PathLike, read_toml
+
+GRAVITY = 9.81
+
+_Metres = Annotated[float, msgspec.Meta(gt=0, le=30)]
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=3)]
+
+
+class Vehicle(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """The keys of a vehicle file, in SI units. What is None is scaled from the wheelbase, or fitted."""
+
+    mass: Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+    wheelbase: _Metres
+    max_steer: float
+    """The bicycle's road-wheel angle at steer = 1."""
+    track: _Metres | None = None
+    length: _Metres | None = None
+    """Of the body, which is centred between the axles."""
+    width: _Metres | None = None
+    cg_height: _Metres | None = None
+    cg_to_rear_axle: _Metres | None = None
+    wheel_radius: _Metres | None = None
+    base_to_rear_axle: Annotated[float, msgspec.Meta(ge=-30, le=30)] | None = None
+    """How far the logged point lies ahead of the rear axle."""
+    friction: Annotated[float, msgspec.Meta(gt=0, le=5)] | None = None
+    """The tyres' friction coefficient."""
+    steer_lag: _Seconds | None = None
+    """How long the wheels trail the steering command. Needed where logs hold `steer_measured` alone."""
+    can_reverse: bool = False
+
+    def __post_init__(self) -> None:
+        if not (0 < self.mass < math.inf and 0 < self.wheelbase < math.inf):
+            raise InputError("mass and wheelbase must be positive")
+        if not 0 < self.max_steer < 1.3:
+            raise InputError(f"max_steer is {self.max_steer}, but must be in radians, between 0 and 1.3")
+        if self.cg_to_rear_axle is not None and self.cg_to_rear_axle >= self.wheelbase:
+            raise InputError("cg_to_rear_axle must be less than the wheelbase")
+
+    @property
+    def dimensions(self) -> "Dimensions":
+        """Every size, with those not stated in the proportions of a typical car."""
+        track = self.track or (self.width / 1.15 if self.width else 0.6 * self.wheelbase)
+        return Dimensions(
+            wheelbase=self.wheelbase,
+            track=track,
+            length=self.length or 1.4 * self.wheelbase,
+            width=self.width or 1.15 * track,
+            cg_height=self.cg_height or 0.42 * track,
+            wheel_radius=self.wheel_radius or 0.11 * self.wheelbase,
+        )
+
+
+class Dimensions(msgspec.Struct, frozen=True):
+    """A vehicle's sizes in metres."""
+
+    wheelbase: float
+    track: float
+    length: float
+    width: float
+    cg_height: float
+    wheel_radius: float
+
+
+RZR = Vehicle(
+    mass=1447.0,
+    wheelbase=2.981,
+    max_steer=0.377,
+    track=1.474,
+    length=3.8,
+    width=1.7,
+    cg_height=0.65,
+    cg_to_rear_axle=1.4,
+    wheel_radius=0.32,
+    base_to_rear_axle=1.4,
+)
+"""A laden Polaris RZR S4 1000, logged at its centre of gravity. Body size and centre of gravity are estimates."""
+
+
+def read_vehicle(source: PathLike | Vehicle) -> Vehicle:
+    """The vehicle that `source` names: `"rzr"`, a TOML file, or a Vehicle as it is."""
+    if isinstance(source, Vehicle):
+        return source
+    return RZR if str(source).lower() == "rzr" else read_toml(source, Vehicle)
