@@ -1,0 +1,101 @@
+"""Training logs from the simulated vehicle."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from beliefdrive.errors import InputError
+from beliefdrive.logs.log import Log
+from beliefdrive.progress import Progress, silent
+from beliefdrive.sim.ground import Ground, uniform_ground
+from beliefdrive.sim.landscape import CELL, hills, random_field, resized, soil
+from beliefdrive.sim.manoeuvres import RandomDriver
+from beliefdrive.sim.plant import Plant
+from beliefdrive.sim.scale import scale_of
+from beliefdrive.sim.sensors import Sensors
+from beliefdrive.sim.signals import LOG_PERIOD, Controls, State, as_log
+from beliefdrive.systems.vehicle import RZR, Vehicle
+
+STAGE = "Collecting logs"
+DRIVE_SECONDS = 75.0
+SHORTEST_SECONDS = 10.0
+"""A drive that ends sooner is thrown away."""
+UPSET = math.radians(40)
+"""The roll or pitch at which a drive is given up, and its last UPSET_SECONDS dropped."""
+UPSET_SECONDS = 1.5
+
+FIELD_CELLS = 1000
+SOFT_SHARE = 0.25
+# Drives take turns on these: the slope of the hills in degrees, and the height of the bumps in metres.
+FIELDS = ((7.0, 0.015), (1.0, 0.004), (19.0, 0.015), (5.0, 0.045))
+
+
+def collect(
+    minutes: float = 20, seed: int = 0, vehicle: Vehicle = RZR, progress: Progress = silent
+) -> list[Log]:
+    """Drive varied manoeuvres over varied ground, and return what the sensors saw, at 50 Hz.
+
+    A row is stamped with the time of its measurement, and holds the commands issued from then on.
+    """
+    if not SHORTEST_SECONDS <= 60 * minutes < math.inf:
+        raise InputError(f"Cannot collect {minutes:g} minutes of logs. Ask for 0.2 or more.")
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    progress(STAGE, 0.0)
+    rng = np.random.default_rng(seed)
+    length = scale_of(vehicle).length
+    roaming = 0.2 * FIELD_CELLS * CELL * length
+    driver = RandomDriver(vehicle, roaming, rng)
+    wanted, full, shortest = (round(s / LOG_PERIOD) for s in (60 * minutes, DRIVE_SECONDS, SHORTEST_SECONDS))
+
+    grounds: dict[int, Ground] = {}
+    logs: list[Log] = []
+    done = failures = 0
+    while done < wanted:
+        field = (len(logs) + failures) % len(FIELDS)
+        if field not in grounds:
+            grounds[field] = resized(_field(rng, *FIELDS[field]), length)
+        x, y, yaw = rng.uniform(-1, 1, 3) * (roaming, roaming, math.pi)
+        rows = full if wanted - done >= full + shortest else max(wanted - done, shortest)
+        sensors = Sensors(vehicle, LOG_PERIOD, rng)
+        states, controls = _record(Plant(vehicle, grounds[field], (x, y, yaw)), driver, sensors, rows)
+        if len(states) >= shortest:
+            logs.append(as_log(f"drive_{len(logs) + 1:02d}", states, controls))
+            done, failures = done + len(states), 0
+            progress(STAGE, min(done / wanted, 1.0))
+        elif (failures := failures + 1) == 40:
+            raise InputError(
+                "The vehicle overturns within seconds on every drive. Check cg_height and track."
+            )
+    return logs
+
+
+def _field(rng: np.random.Generator, slope: float, bumps: float) -> Ground:
+    """Open ground for the RZR, centred on (0, 0)."""
+    shape = (FIELD_CELLS, FIELD_CELLS)
+    elevation = CELL * hills(rng, shape, 14 / CELL, slope)
+    roughness = (1 + 0.6 * random_field(rng, shape, 15 / CELL)).clip(0.1, None)
+    elevation += bumps * roughness * random_field(rng, shape, 1.2 / CELL)
+    return replace(uniform_ground(elevation, CELL), friction=soil(rng, shape, 10 / CELL, SOFT_SHARE))
+
+
+def _record(
+    plant: Plant, driver: RandomDriver, sensors: Sensors, rows: int
+) -> tuple[list[State], list[Controls]]:
+    """Drive for `rows` rows, or until the vehicle tips or nears the edge."""
+    driver.restart()
+    margin = 2 * plant.vehicle.wheelbase
+    states: list[State] = []
+    controls: list[Controls] = []
+    while len(states) < rows:
+        truth = plant.state()
+        if max(abs(truth.roll), abs(truth.pitch)) > UPSET or not plant.ground.contains(
+            truth.x, truth.y, margin
+        ):
+            dropped = round(UPSET_SECONDS / LOG_PERIOD)
+            return states[:-dropped], controls[:-dropped]
+        states.append(sensors.measure(truth))
+        controls.append(driver.controls(states[-1]))
+        plant.advance(controls[-1], LOG_PERIOD)
+    return states, controls

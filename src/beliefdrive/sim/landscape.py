@@ -1,0 +1,61 @@
+"""Random hills, soil and trees, from which grounds are made."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from beliefdrive.sim.ground import FIRM, LOOSE, MUD, Grid, Ground
+
+CELL = 0.5
+"""The side of the ground's cells for the RZR."""
+TRUNK_RADIUS = (0.12, 0.35)
+
+Shape = tuple[int, ...]
+
+
+def random_field(rng: np.random.Generator, shape: Shape, width: float) -> Grid:
+    """White noise blurred by a Gaussian of `width` cells, scaled to mean 0 and standard deviation 1."""
+    # Padding keeps opposite edges unrelated, and leaves room for the blur on a small grid.
+    rows, columns = (fft.next_fast_len(side + round(4 * width), real=True) for side in shape)
+    spectrum = fft.rfft2(rng.standard_normal((rows, columns), dtype=np.float32))
+    spectrum *= np.exp(-2 * (np.pi * width * fft.fftfreq(rows)[:, None]) ** 2)
+    spectrum *= np.exp(-2 * (np.pi * width * fft.rfftfreq(columns)) ** 2)
+    field = fft.irfft2(spectrum, (rows, columns))[: shape[0], : shape[1]].astype(np.float64)
+    return (field - field.mean()) / field.std()
+
+
+def hills(rng: np.random.Generator, shape: Shape, width: float, degrees: float) -> Grid:
+    """Heights, in cells, of hills about 9 × `width` cells apart. One slope in 20 is over `degrees`."""
+    field = random_field(rng, shape, width)
+    return field * np.tan(np.radians(degrees)) / np.quantile(np.hypot(*np.gradient(field)), 0.95)
+
+
+def soil(rng: np.random.Generator, shape: Shape, width: float, soft_share: float) -> Grid:
+    """Friction: firm ground with `soft_share` of soft patches, each mud within a wider rim of loose soil."""
+    wetness = random_field(rng, shape, width)
+    dry, wet = np.quantile(wetness, [1 - soft_share, 1 - 0.4 * soft_share])
+    friction = np.where(wetness > wet, MUD, np.where(wetness > dry, LOOSE, FIRM))
+    return friction * (1 + 0.04 * random_field(rng, shape, width / 2).clip(-2, 2))
+
+
+def scatter_trees(
+    rng: np.random.Generator, bounds: tuple[float, float, float, float], per_hectare: float, size: float = 1.0
+) -> NDArray[np.float64]:
+    """Rows of x, y and radius, spread uniformly over xmin, ymin, xmax, ymax. `size` scales the radii."""
+    xmin, ymin, xmax, ymax = bounds
+    count = round(per_hectare * (xmax - xmin) * (ymax - ymin) / 1e4)
+    thinnest, thickest = (size * radius for radius in TRUNK_RADIUS)
+    return rng.uniform((xmin, ymin, thinnest), (xmax, ymax, thickest), (count, 3))
+
+
+def distance_to_points(trees: NDArray[np.float64], points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From each trunk's bark to the nearest of the (N, 2) points."""
+    return np.linalg.norm(trees[:, None, :2] - points, axis=2).min(axis=1) - trees[:, 2]
+
+
+def resized(ground: Ground, factor: float) -> Ground:
+    """The same ground with every length multiplied by `factor`."""
+    origin = (ground.origin[0] * factor, ground.origin[1] * factor)
+    return Ground(
+        ground.elevation * factor, ground.friction, ground.resolution * factor, origin, ground.trees * factor
+    )

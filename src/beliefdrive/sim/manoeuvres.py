@@ -1,0 +1,137 @@
+"""A driver who strings random manoeuvres together, one string for the pedals and one for the wheel.
+
+The driver looks at the vehicle only to choose a manoeuvre, and then plays it blind. Commands that
+answered each bump and slide would reveal them to a model that reads the commands ahead.
+
+Speeds, times and accelerations are the RZR's; RandomDriver scales them.
+"""
+
+import math
+from collections import deque
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import lfilter
+
+from beliefdrive.sim.plant import ACCELERATION, DECELERATION, FREE_SPEED
+from beliefdrive.sim.scale import scale_of
+from beliefdrive.sim.signals import LOG_PERIOD, Controls, State
+from beliefdrive.systems.vehicle import GRAVITY, Vehicle
+
+TOP_SPEED = 15.0
+SPEED_BINS = 10
+PLANNER_PERIOD = 0.05
+
+Signal = NDArray[np.float64]
+
+
+class RandomDriver:
+    """Call `controls` every LOG_PERIOD. It stays within about `roaming` metres of (0, 0)."""
+
+    def __init__(self, vehicle: Vehicle, roaming: float, rng: np.random.Generator) -> None:
+        self._vehicle, self._roaming, self._rng = vehicle, roaming, rng
+        self._scale = scale_of(vehicle)
+        self._period = LOG_PERIOD / self._scale.time
+        self._visits = np.ones(SPEED_BINS)
+        self.restart()
+
+    def restart(self) -> None:
+        """Begin a new drive, parked. Which speeds have been seen is remembered."""
+        self._pedal = deque([-1.0] * len(self._clock(0.5, 1.5)))
+        self._wheel: deque[float] = deque()
+        self._target_speed = 0.0
+
+    def controls(self, state: State) -> Controls:
+        speed = state.vx / self._scale.speed
+        if 0 <= speed < TOP_SPEED:
+            self._visits[int(speed / TOP_SPEED * SPEED_BINS)] += 1
+        if not self._pedal:
+            self._pedal.extend(self._work_pedals(speed, state.pitch).clip(-1, 1).tolist())
+        if not self._wheel:
+            self._wheel.extend(self._work_wheel(speed, state).clip(-1, 1).tolist())
+        pedal = self._pedal.popleft()
+        return Controls(max(0.0, pedal), max(0.0, -pedal), self._wheel.popleft())
+
+    def _work_pedals(self, speed: float, pitch: float) -> Signal:
+        """The next manoeuvre, as throttle where positive and brake where negative."""
+        rng = self._rng
+        kind = rng.choice(
+            ["change", "cruise", "jitter", "pump", "coast", "stop"], p=[0.3, 0.2, 0.27, 0.07, 0.08, 0.08]
+        )
+        if kind == "stop":
+            brake = min(rng.uniform(0.3, 1.4), 1.0)
+            stopping = abs(speed) / (brake * DECELERATION)
+            self._target_speed = 0.0
+            return np.full_like(self._clock(stopping + 0.7, stopping + 2.5), -brake)
+        if kind == "coast":
+            return np.zeros_like(self._clock(1, 4))
+
+        if kind == "change" or speed < 0.5:
+            rarity = self._visits**-4.0
+            chosen = rng.choice(SPEED_BINS, p=rarity / rarity.sum())
+            self._target_speed = (chosen + rng.uniform()) * TOP_SPEED / SPEED_BINS
+        change = self._target_speed - speed
+        if kind == "change":
+            effort = min(rng.uniform(0.3, 1.4), 1.0)
+            rate = effort * (0.7 * ACCELERATION if change > 0 else DECELERATION)
+            duration = min(max(abs(change) / rate, 0.3), 4.0)
+            return np.full_like(self._clock(duration, duration), math.copysign(effort, change))
+
+        time = self._clock(2, 5)
+        needed = change / 4 + 0.35 + 0.0008 * speed**2 - GRAVITY * math.sin(pitch)
+        fade = max(1 - (speed / FREE_SPEED) ** 2, 0.2)
+        level = needed / (ACCELERATION * fade if needed > 0 else DECELERATION)
+        if kind == "jitter":
+            return level + 0.05 + rng.uniform(0.1, 0.5) * self._jitter(time)
+        if kind == "pump":
+            return level + 0.1 + rng.uniform(0.2, 0.8) * np.sign(np.sin(rng.uniform(2, 8) * time))
+        return np.full_like(time, level)
+
+    def _work_wheel(self, speed: float, state: State) -> Signal:
+        """The next manoeuvre of the steering."""
+        rng, vehicle = self._rng, self._vehicle
+        # The steer that asks for 1 m/s² sideways, with a little over for understeer.
+        likely_speed = max(speed, (speed + self._target_speed) / 2, 1.0)
+        unit = (vehicle.wheelbase / (likely_speed * self._scale.speed) ** 2 + 0.003) / vehicle.max_steer
+
+        homeward = math.remainder(math.atan2(-state.y, -state.x) - state.yaw, math.tau)
+        if math.hypot(state.x, state.y) > self._roaming and abs(homeward) > 1:
+            return np.full_like(self._clock(2, 4), math.copysign(unit * rng.uniform(2, 6), homeward))
+
+        side = rng.choice([-1.0, 1.0])
+        size = side * min(unit * rng.uniform(0.5, 8), rng.uniform(0.3, 1.4))
+        time = self._clock(2, 6)
+        match rng.choice(
+            ["straight", "jitter", "circle", "steps", "slalom", "chirp", "slide"],
+            p=[0.17, 0.28, 0.15, 0.12, 0.11, 0.07, 0.1],
+        ):
+            case "straight":
+                return min(unit, 0.1) * rng.uniform(0, 0.6) * self._jitter(time)
+            case "jitter":
+                return size * rng.uniform(0, 0.7) + min(3 * unit, 0.5) * rng.uniform(0.3, 1) * self._jitter(
+                    time
+                )
+            case "circle":
+                return np.full_like(time, size)
+            case "steps":
+                return size * rng.uniform(-1, 1, 16)[(time / rng.uniform(0.5, 1.5)).astype(int)]
+            case "slalom":
+                return size * np.sin(rng.uniform(1, 4) * time)
+            case "chirp":
+                return size * np.sin(time * (1 + 5 * time / time[-1]))
+            case _:
+                # Far more lock than the tyres can follow, opposite lock, then hands off.
+                lock = side * unit * rng.uniform(9, 25)
+                turn, catch = np.cumsum(rng.uniform((0.7, 0.3), (2.0, 1.2)))
+                return np.select([time < turn, time < catch], [lock, -lock * rng.uniform(0.3, 1)])
+
+    def _clock(self, shortest: float, longest: float) -> Signal:
+        """The times of the rows of a manoeuvre of random length."""
+        return np.arange(0, self._rng.uniform(shortest, longest), self._period)
+
+    def _jitter(self, time: Signal) -> Signal:
+        """Noise of unit size that drifts and jumps at each replanning, as a sampling planner's output does."""
+        cycle = (time / PLANNER_PERIOD).astype(int)
+        memory = self._rng.uniform(0.6, 0.97)
+        drift, jumps = self._rng.standard_normal((2, cycle[-1] + 1))
+        return (lfilter([math.sqrt(1 - memory**2)], [1, -memory], drift) + 0.3 * jumps)[cycle]

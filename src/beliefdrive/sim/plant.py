@@ -1,0 +1,178 @@
+"""The simulated vehicle: commands in, true states out."""
+
+import math
+
+import mujoco
+import numpy as np
+from scipy.spatial import KDTree
+
+from beliefdrive.sim.actuators import Actuators
+from beliefdrive.sim.chassis import build_model, cg_to_rear_axle, corners
+from beliefdrive.sim.ground import FIRM, Ground, rolling_resistance
+from beliefdrive.sim.scale import scale_of
+from beliefdrive.sim.signals import PARKED, Controls, State
+from beliefdrive.sim.tyre import SPIN_MASS, Tyre
+from beliefdrive.systems.vehicle import GRAVITY, Vehicle
+
+TICK = 0.01
+"""The plant advances by whole ticks, each of one or more time steps."""
+
+ACCELERATION, DECELERATION = 4.1, 6.4
+"""At full throttle and full brake, at low speed on firm and level ground."""
+FRONT_SHARE_OF_BRAKE = 0.63
+ROLLED_OVER = math.radians(75)
+"""The body's tilt from upright."""
+
+# The RZR's.
+TIME_STEP = 0.005
+FREE_SPEED, FREE_SPEED_IN_REVERSE = 21.5, 7.0
+"""The rim speeds at which the drive has faded to nothing."""
+DRAG = 1.1
+"""In N per (m/s)²."""
+LIMITED_SLIP = 200.0
+"""The force that pulls a wheel toward the mean rim speed, in N per m/s."""
+SETTLING_TIME = 3.0
+
+
+class Plant:
+    """A vehicle that starts at time 0, parked and settled, with its logged point at `start` (x, y, yaw)."""
+
+    def __init__(self, vehicle: Vehicle, ground: Ground, start: tuple[float, float, float]) -> None:
+        scale = scale_of(vehicle)
+        self.vehicle, self.ground = vehicle, ground
+        self.collided = False
+        """Whether it has touched a tree."""
+        self.rolled_over = False
+        self.applied = PARKED
+        """The last command, within the vehicle's limits."""
+
+        self._steps_per_tick = math.ceil(TICK / (TIME_STEP * scale.time))
+        dt = TICK / self._steps_per_tick
+        self.model = build_model(vehicle, ground, dt)
+        self.data = mujoco.MjData(self.model)
+        self._actuators = Actuators(vehicle, dt)
+        self._tyres = [Tyre(vehicle, corner, ground, dt) for corner in corners(vehicle)]
+        self._sensors, self._wrenches = self.data.sensordata, self.data.xfrc_applied[1:6].reshape(-1)
+
+        inertia = vehicle.mass + 4 * SPIN_MASS * scale.mass
+        rolling = rolling_resistance(FIRM) * vehicle.mass * GRAVITY
+        self._full_drive = (ACCELERATION * inertia + rolling) / 4
+        brake = (DECELERATION * inertia - rolling) / 2
+        self._full_brakes = [brake * FRONT_SHARE_OF_BRAKE] * 2 + [brake * (1 - FRONT_SHARE_OF_BRAKE)] * 2
+        self._free_speeds = (FREE_SPEED * scale.speed, -FREE_SPEED_IN_REVERSE * scale.speed)
+        self._drag = DRAG * scale.mass / scale.length
+        self._limited_slip = LIMITED_SLIP * scale.mass / scale.time
+        self._half_track_ratio = vehicle.dimensions.track / (2 * vehicle.wheelbase)
+        base = vehicle.base_to_rear_axle
+        self._base_ahead = 0.0 if base is None else base - cg_to_rear_axle(vehicle)
+
+        names = [self.model.geom(index).name for index in range(self.model.ngeom)]
+        self._trunks = [index for index, name in enumerate(names) if name.startswith("trunk")]
+        self._roof = {index for index, name in enumerate(names) if name.startswith("roof")}
+        self._trees = KDTree(ground.trees[:, :2] - ground.origin)
+        self._trunks_placed_at, self._trunks_valid_within = (0.0, 0.0), -1.0 if self._trunks else math.inf
+
+        self._ticks, self._yaw = 0, start[2]
+        self._set_down(*start)
+        self.advance(PARKED, SETTLING_TIME * scale.time)
+        self._ticks = 0
+
+    @property
+    def time(self) -> float:
+        return round(self._ticks * TICK, 9)
+
+    def advance(self, controls: Controls, duration: float = TICK) -> None:
+        """Issue a command and hold it for `duration`, rounded to whole ticks."""
+        self.applied = self._actuators.limit(controls)
+        for _ in range(round(duration / TICK)):
+            self._place_trunks()
+            for _ in range(self._steps_per_tick):
+                self._actuators.step(self.applied)
+                self._apply_forces()
+                # In this order positions, contacts and sensors are up to date between steps.
+                mujoco.mj_step2(self.model, self.data)
+                mujoco.mj_step1(self.model, self.data)
+                if self.data.ncon:
+                    touching = set(self.data.contact.geom.ravel().tolist())
+                    self.collided |= not touching.isdisjoint(self._trunks)
+                    self.rolled_over |= not touching.isdisjoint(self._roof)
+            fx, fy, _, lx, ly = self._sensors[24:29].tolist()
+            self.rolled_over |= fx * ly - fy * lx < math.cos(ROLLED_OVER)
+            self._yaw += math.remainder(math.atan2(fy, fx) - self._yaw, math.tau)
+            self._ticks += 1
+
+    def state(self) -> State:
+        """The truth, now."""
+        fx, fy, fz, lx, ly, lz = self._sensors[24:30].tolist()
+        x, y = self.data.qpos[:2].tolist()
+        # A free joint's velocity is in the world's frame, and its angular velocity in the body's.
+        vx, vy, vz, _, _, yaw_rate = self.data.qvel[:6].tolist()
+        return State(
+            time=self.time,
+            x=self.ground.origin[0] + x + self._base_ahead * fx,
+            y=self.ground.origin[1] + y + self._base_ahead * fy,
+            yaw=self._yaw,
+            vx=vx * fx + vy * fy + vz * fz,
+            vy=vx * lx + vy * ly + vz * lz + self._base_ahead * yaw_rate,
+            yaw_rate=yaw_rate,
+            roll=math.atan2(lz, fx * ly - fy * lx),
+            pitch=math.atan2(-fz, math.hypot(fx, fy)),
+            steer_measured=self._actuators.steer,
+        )
+
+    def _apply_forces(self) -> None:
+        """Drag on the body, and each tyre's force on its hub."""
+        sensed, actuators = self._sensors.tolist(), self._actuators
+        fx, fy, fz, lx, ly, lz, wx, wy, wz = sensed[24:]
+        vx, vy, vz = self.data.qvel[:3].tolist()
+        drag = -self._drag * math.hypot(vx, vy, vz)
+        wrenches = [drag * vx, drag * vy, drag * vz, 0.0, 0.0, 0.0]
+
+        # Ackermann: both front axles point at the bicycle's centre of turning.
+        tangent = math.tan(actuators.steer * self.vehicle.max_steer)
+        headings = []
+        for ahead in (1 - self._half_track_ratio * tangent, 1 + self._half_track_ratio * tangent):
+            headings.append((ahead * fx + tangent * lx, ahead * fy + tangent * ly, ahead * fz + tangent * lz))
+        headings += [(fx, fy, fz)] * 2
+
+        mean_speed = sum([tyre.rim_speed for tyre in self._tyres]) / 4
+        used = max(mean_speed / self._free_speeds[actuators.drive < 0], 0.0)
+        drive = actuators.drive * self._full_drive * max(1 - used * used, 0.0)
+        for index, tyre in enumerate(self._tyres):
+            wrenches += tyre.step(
+                sensed[6 * index : 6 * index + 6],
+                headings[index],
+                (wx, wy, wz),
+                drive + self._limited_slip * (mean_speed - tyre.rim_speed),
+                actuators.brake * self._full_brakes[index],
+            )
+        self._wrenches[:] = wrenches
+
+    def _place_trunks(self) -> None:
+        """Move the model's few trunks to the nearest trees, before any other could be touched."""
+        position = self.data.qpos[:2].tolist()
+        if math.dist(position, self._trunks_placed_at) <= self._trunks_valid_within:
+            return
+        distances, nearest = self._trees.query(position, k=len(self._trunks) + 1)
+        self._trunks_placed_at = position
+        self._trunks_valid_within = distances[-1] - 1.5 * self.vehicle.dimensions.length
+        for slot, (x, y, radius) in enumerate(self.ground.trees[nearest[:-1]].tolist()):
+            height = self.ground.surface(x, y)[0]
+            self.data.mocap_pos[slot] = x - self.ground.origin[0], y - self.ground.origin[1], height
+            self.model.geom_size[self._trunks[slot], 0] = radius
+
+    def _set_down(self, x: float, y: float, yaw: float) -> None:
+        """Stand the vehicle on the plane that best fits the ground under its wheels."""
+        forward, left = np.array([math.cos(yaw), math.sin(yaw)]), np.array([-math.sin(yaw), math.cos(yaw)])
+        offsets = np.array(
+            [(corner.x - self._base_ahead) * forward + corner.y * left for corner in corners(self.vehicle)]
+        )
+        heights = [self.ground.surface(x + dx, y + dy)[0] for dx, dy in offsets.tolist()]
+        *slope, height = np.linalg.lstsq(np.column_stack([offsets, np.ones(4)]), heights)[0]
+        up = np.array([-slope[0], -slope[1], 1.0]) / math.hypot(*slope, 1.0)
+        ahead = np.append(forward, forward @ slope) / math.hypot(1.0, forward @ slope)
+        base = x - self.ground.origin[0], y - self.ground.origin[1]
+        base_height = height + self.vehicle.dimensions.cg_height / up[2]
+        self.data.qpos[:3] = np.append(base, base_height) - self._base_ahead * ahead
+        mujoco.mju_mat2Quat(self.data.qpos[3:7], np.column_stack([ahead, np.cross(up, ahead), up]).ravel())
+        mujoco.mj_step1(self.model, self.data)

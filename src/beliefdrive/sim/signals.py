@@ -1,0 +1,58 @@
+"""What goes into the simulated vehicle and what comes out, and a log of both."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from beliefdrive.logs.log import Log
+
+LOG_PERIOD = 0.02
+COLUMNS = (
+    "x",
+    "y",
+    "yaw",
+    "vx",
+    "vy",
+    "yaw_rate",
+    "throttle",
+    "brake",
+    "steer",
+    "steer_measured",
+    "roll",
+    "pitch",
+)
+
+
+class Controls(NamedTuple):
+    throttle: float = 0.0
+    brake: float = 0.0
+    steer: float = 0.0
+
+
+PARKED = Controls(brake=1.0)
+
+
+class State(NamedTuple):
+    """Of the logged point, in REP 103 axes. Velocities and yaw rate are in the body frame."""
+
+    time: float
+    x: float
+    y: float
+    yaw: float
+    """Continuous: it does not wrap at ±π."""
+    vx: float
+    vy: float
+    yaw_rate: float
+    roll: float
+    pitch: float
+    """Positive nose down."""
+    steer_measured: float
+    """The bicycle's road-wheel angle, in units of `max_steer`."""
+
+
+def as_log(name: str, states: Sequence[State], controls: Sequence[Controls]) -> Log:
+    """One row for each state, with the controls that were issued from its time on."""
+    table = np.hstack([np.array(states, dtype=np.float64), np.array(controls, dtype=np.float64)])
+    columns = dict(zip(State._fields + Controls._fields, table.T.copy(), strict=True))
+    return Log(name, columns["time"], {column: columns[column] for column in COLUMNS})
