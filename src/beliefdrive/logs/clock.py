@@ -36,6 +36,15 @@ def rows_in_order(
     return rows[last]
 
 
+def refuse_day_counts(name: str, time: NDArray[np.float64]) -> None:
+    """A spreadsheet may save stamps as days since 1900, which as seconds would be a rate above 10 kHz."""
+    if time.size > 1 and 30_000 < time[0] < 70_000 and np.median(np.diff(time)) < 1e-4:
+        raise InputError(
+            f"{name}: times such as {time[0]} look like a spreadsheet's count of days. "
+            "Give the time a scale of 86400 in a mapping file."
+        )
+
+
 def _without_copies(rows: NDArray[np.intp], columns: list[NDArray[np.float64]]) -> NDArray[np.intp]:
     """Drop each row that equals the one before it."""
     same = np.ones(rows.size - 1, bool)

@@ -14,10 +14,9 @@ from beliefdrive.files import PathLike
 from beliefdrive.logs.cells import decimal_mark, to_numbers, to_seconds
 from beliefdrive.logs.log import Channels, describe_missing, fold
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 300_000_000
 MAX_HEADER_LINE = 200
-_COMMENT = r"^\s*#(\s|#|$)|^\s*#[^N]"  # a spreadsheet's #N/A is a missing value
-_UNFINISHED_NUMBER = re.compile(r"\s*([-+]|[-+]?[\d.,]+[eE][-+]?)")
+_UNFINISHED_CELL = re.compile(r'\s*([-+]|[-+]?[\d.,]+[eE][-+]?|".*)')
 
 
 class Header(NamedTuple):
@@ -25,12 +24,21 @@ class Header(NamedTuple):
     separator: str
     names: list[str]
 
+    @property
+    def filled(self) -> int:
+        """The number of cells up to the last name: some loggers end each line with a separator."""
+        return max(index for index, name in enumerate(self.names, start=1) if name)
+
 
 def read_columns(path: PathLike, clock: str) -> tuple[Channels, NDArray[np.int64]]:
     """The named columns of the table whose header holds `clock`, and each row's line in the file."""
     text = _read_text(path)
     header = _find_header(path, text, clock)
-    cells, lines = _split_cells(path, text, header)
+    rows = _data_rows(text, header)
+    if rows.is_empty():
+        raise InputError(f"{path} has a header but no rows.")
+    _check_widths(path, rows, header)
+    cells, lines = _split_cells(path, rows, header), rows["number"].to_numpy().astype(np.int64)
     mark = decimal_mark(cells)
 
     arrays, faults = {}, {}
@@ -99,48 +107,57 @@ def _fields(line: str, separator: str) -> list[str]:
     return next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
 
 
-def _split_cells(path: PathLike, text: str, header: Header) -> tuple[pl.DataFrame, NDArray[np.int64]]:
-    """The rows below the header as text, one column for each of its names, and their line numbers."""
-    separator, width = header.separator, len(header.names)
+def _data_rows(text: str, header: Header) -> pl.DataFrame:
+    """The lines below the header that hold data: `number`, `line`, and `bare`, without quoted text."""
     line = pl.col("line")
+    comment = line.str.starts_with("#") & ~line.str.starts_with("#N/A")  # a spreadsheet's missing value
     rows = (
-        pl.Series("line", [text])
-        .str.split("\n")
-        .explode()
-        .to_frame()
+        pl.DataFrame({"line": pl.Series([text]).str.split("\n").explode()})
         .with_row_index("number", offset=1)
         .slice(header.line)
-        .filter(line.str.contains(r'[^\s,;"]') & ~line.str.contains(_COMMENT))
+        .filter(line.str.contains(r'[^\s,;"]') & ~comment)
+        .with_columns(bare=line.str.replace_all(r'"[^"]*"', "q") if '"' in text else line)
     )
-    # Polars pads a short row in silence, but a lost cell may have shifted the others: count them here.
-    unquoted = line.str.replace_all(r'"[^"]*"', "q") if '"' in text else line
-    rows = rows.with_columns(cells=unquoted.str.count_matches(separator, literal=True) + 1, unquoted=unquoted)
-    named = max(index for index, name in enumerate(header.names, start=1) if name)
-    if rows.height and not text.endswith("\n"):
-        last = rows.row(-1, named=True)
-        if last["cells"] < named or _UNFINISHED_NUMBER.fullmatch(last["line"].split(separator)[-1]):
-            rows = rows.head(-1)  # the logger stopped in mid-line
-    if rows.is_empty():
-        raise InputError(f"{path} has a header but no rows.")
+    if rows.height and not text.endswith("\n") and rows["number"][-1] == text.count("\n") + 1:
+        last = rows["bare"][-1].split(header.separator)
+        if len(last) < header.filled or _UNFINISHED_CELL.fullmatch(last[-1]):
+            return rows.head(-1)  # the logger stopped in mid-line
+    return rows
 
-    filled = (
-        pl.col("unquoted").str.strip_chars_end(f"{separator} ").str.count_matches(separator, literal=True)
-    )
-    ragged = rows.filter(pl.col("cells") != width).filter((pl.col("cells") < named) | (filled >= width))
-    if ragged.height:
-        row = ragged.row(0, named=True)
+
+def _check_widths(path: PathLike, rows: pl.DataFrame, header: Header) -> None:
+    """Polars pads a short row in silence, but a lost cell may have shifted the others."""
+    bare, separator, width = pl.col("bare"), header.separator, len(header.names)
+    if (broken := rows.filter(bare.str.contains('"', literal=True))).height:
         raise InputError(
-            f"{path}, line {row['number']}: {row['cells']} cells, where the header has {width}: "
-            f"{row['line'][:80]!r}."
+            f"{path}, line {broken['number'][0]}: a quotation mark is not closed on its line: "
+            f"{broken['line'][0][:80]!r}. Keep each row on one line."
         )
+    filled = bare.str.strip_chars_end(f"{separator} ").str.count_matches(separator, literal=True) + 1
+    ragged = (
+        rows.with_columns(cells=bare.str.count_matches(separator, literal=True) + 1)
+        .filter(pl.col("cells") != width)
+        .filter((pl.col("cells") < header.filled) | (filled > width))
+    )
+    if ragged.height:
+        raise InputError(
+            f"{path}, line {ragged['number'][0]}: the header has {width} cells, but this row has "
+            f"{ragged['cells'][0]}: {ragged['line'][0][:80]!r}."
+        )
+
+
+def _split_cells(path: PathLike, rows: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """One column of text for each name in the header."""
+    width = len(header.names)
+    # Polars takes the table's width from its first line, and rows may differ in trailing separators.
+    ruler = pl.Series([header.separator.join("-" * width)])
     try:
-        cells = pl.read_csv(
-            rows["line"].str.join("\n").cast(pl.Binary).item(),
+        return pl.read_csv(
+            ruler.append(rows["line"]).str.join("\n").cast(pl.Binary).item(),
             has_header=False,
-            separator=separator,
-            schema={str(index): pl.String for index in range(width)},
+            separator=header.separator,
+            infer_schema=False,
             truncate_ragged_lines=True,
-        )
+        ).slice(1)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path} is not valid CSV: {str(error).splitlines()[0][:200]}") from error
-    return cells, rows["number"].to_numpy().astype(np.int64)

@@ -4,7 +4,7 @@ import numpy as np
 
 from beliefdrive.errors import InputError
 from beliefdrive.files import PathLike
-from beliefdrive.logs.clock import rows_in_order
+from beliefdrive.logs.clock import refuse_day_counts, rows_in_order
 from beliefdrive.logs.log import Channels, Log, describe_missing, fold
 from beliefdrive.logs.mapping import Source, read_mapping
 
@@ -31,4 +31,5 @@ def read_log(path: PathLike, mapping: PathLike | None = None) -> Log:
     if not np.isfinite(time).any():
         raise InputError(f"{name}: the column '{sources['time'].column}' is empty.")
     rows = rows_in_order(name, time, list(arrays.values()), lines)
+    refuse_day_counts(name, time[rows])
     return Log(name, time[rows], Channels({key: values[rows] for key, values in arrays.items()}, faults))

@@ -125,7 +125,8 @@ def _layer(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -
     if shape is not None and array.shape != shape:
         raise InputError(f"The terrain's {name} has shape {array.shape}, but its elevation has {shape}.")
     check_size(f"The terrain's {name}", *array.shape)
-    layer = np.array(array, np.float32 if np.can_cast(array.dtype, np.float32) else np.float64, order="C")
+    dtype = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+    layer: NDArray[Any] = np.array(array, dtype, order="C")
     layer[np.isinf(layer) | np.ma.getmask(array)] = np.nan
     return layer
 

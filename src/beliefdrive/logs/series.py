@@ -1,0 +1,82 @@
+"""Reading some of a log's channels at any time, without bridging a gap."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from beliefdrive.logs.log import Log
+
+Times = Float[np.ndarray, "*shape"]
+Values = Float[np.ndarray, "*shape channels"]
+
+_GAP_ROWS = 5
+_SHORTEST_GAP = 0.25
+
+
+def ticks(seconds: Times) -> Times:
+    """Seconds to the microsecond, which float64 still holds at Unix times. Times compare in this form."""
+    return np.round(seconds, 6)
+
+
+class Series:
+    """The rows of `log` in which all of `names` are numbers, on a clock that starts at the log's first row.
+
+    A channel that the log lacks reads as `absent`.
+    """
+
+    def __init__(
+        self, log: Log, names: Sequence[str], angles: Collection[str] = (), absent: float = 0.0
+    ) -> None:
+        values = np.full((len(log.time), len(names)), absent)
+        present = [i for i, name in enumerate(names) if name in log.channels]
+        for i in present:
+            values[:, i] = log.channels[names[i]]
+        usable = np.isfinite(values[:, present]).all(axis=1)
+        self.time = ticks(log.time - log.time[0])[usable]
+        self.values = values[usable]
+        for i, name in enumerate(names):
+            if name in angles:
+                self.values[:, i] = np.unwrap(self.values[:, i])
+        spacing = np.diff(self.time)
+        longest = max(_SHORTEST_GAP, _GAP_ROWS * np.median(spacing)) if len(spacing) else 0.0
+        self._gap_after = np.append(spacing > longest, True)
+        self._stretch = np.cumsum(self._gap_after) - self._gap_after
+
+    def row_before(self, times: Times) -> np.ndarray:
+        """The last row at or before each time, or the first row."""
+        return np.maximum(np.searchsorted(self.time, ticks(times), side="right") - 1, 0)
+
+    def spans(self, begin: Times, end: Times) -> np.ndarray:
+        """Whether rows cover all the time from `begin` to `end`."""
+        if len(self.time) == 0:
+            return np.zeros(np.broadcast(begin, end).shape, bool)
+        first, last = self.row_before(begin), self.row_before(end)
+        ends_inside = ~self._gap_after[last] | (ticks(end) == self.time[last])
+        return (ticks(begin) >= self.time[0]) & (self._stretch[first] == self._stretch[last]) & ends_inside
+
+    def between_rows(self, times: Times) -> Values:
+        """Values by linear interpolation, held beyond the ends."""
+        return self._interpolate(times, self.time, self.values)
+
+    def as_known_at(self, times: Times) -> Values:
+        """Values extrapolated from the last two rows at or before each time: nothing later is read."""
+        row = self.row_before(times)
+        earlier = np.maximum(row - 1, 0)
+        spacing = np.maximum(self.time[row] - self.time[earlier], 1e-6)
+        ahead = np.clip((times - self.time[row]) / spacing, 0, _GAP_ROWS) * ~self._gap_after[earlier]
+        return self.values[row] + ahead[..., None] * (self.values[row] - self.values[earlier])
+
+    def held_means(self, edges: Times) -> Values:
+        """The mean over each interval between `edges` (their last axis), each row holding until the next."""
+        time = np.r_[min(edges.min(), self.time[0]) - 1, self.time, max(edges.max(), self.time[-1]) + 1]
+        held = np.concatenate([self.values[:1], self.values])
+        integral = np.concatenate([0 * held[:1], np.cumsum(held * np.diff(time)[:, None], axis=0)])
+        return np.diff(self._interpolate(edges, time, integral), axis=-2) / np.diff(edges)[..., None]
+
+    @staticmethod
+    def _interpolate(times: Times, known: np.ndarray, values: np.ndarray) -> Values:
+        result = np.empty((*times.shape, values.shape[1]))
+        for channel in range(values.shape[1]):
+            result[..., channel] = np.interp(times, known, values[:, channel])
+        return result
