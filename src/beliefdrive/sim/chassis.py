@@ -22,7 +22,7 @@ TRAVEL = 0.2
 TYRE_SPRING = 160e3
 
 ROLL_PER_G = math.radians(6.0)
-FRONT_SHARE_OF_ANTI_ROLL = 0.55
+FRONT_SHARE_OF_ANTI_ROLL = 0.45
 
 TRUNKS = 8
 """How many trees the model holds. The plant moves them to where the nearest trees stand."""

@@ -13,6 +13,7 @@ from beliefdrive.sim.landscape import CELL, hills, random_field, resized, soil
 from beliefdrive.sim.manoeuvres import RandomDriver
 from beliefdrive.sim.plant import Plant
 from beliefdrive.sim.scale import scale_of
+from beliefdrive.sim.seeds import generator
 from beliefdrive.sim.sensors import Sensors
 from beliefdrive.sim.signals import LOG_PERIOD, Controls, State, as_log
 from beliefdrive.systems.vehicle import RZR, Vehicle
@@ -40,10 +41,8 @@ def collect(
     """
     if not SHORTEST_SECONDS <= 60 * minutes < math.inf:
         raise InputError(f"Cannot collect {minutes:g} minutes of logs. Ask for 0.2 or more.")
-    if seed < 0:
-        raise InputError(f"The seed must be 0 or more, not {seed}.")
     progress(STAGE, 0.0)
-    rng = np.random.default_rng(seed)
+    rng = generator(seed, "collect")
     length = scale_of(vehicle).length
     roaming = 0.2 * FIELD_CELLS * CELL * length
     driver = RandomDriver(vehicle, roaming, rng)

@@ -20,6 +20,8 @@ class Course:
     """(N, 2) points, from the start to the goal."""
     terrain: Terrain
     """The planner's map: elevation and trunks, on the ground's cells."""
+    passage: NDArray[np.float64] | None = None
+    """On a built-in course, (N, 2) points of one way through that is kept open. The planner is not told."""
 
     @classmethod
     def on(

@@ -1,7 +1,7 @@
 """Random hills, soil and trees, from which grounds are made."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
 from beliefdrive.sim.ground import FIRM, LOOSE, MUD, Grid, Ground
@@ -11,6 +11,12 @@ CELL = 0.5
 TRUNK_RADIUS = (0.12, 0.35)
 
 Shape = tuple[int, ...]
+
+
+def cell_centres(xmin: float, ymin: float, xmax: float, ymax: float) -> tuple[Grid, Grid]:
+    """x and y of each cell of a ground whose origin is (xmin, ymin)."""
+    x, y = np.meshgrid(np.arange(xmin, xmax + CELL / 2, CELL), np.arange(ymin, ymax + CELL / 2, CELL))
+    return x, y
 
 
 def random_field(rng: np.random.Generator, shape: Shape, width: float) -> Grid:
@@ -39,18 +45,23 @@ def soil(rng: np.random.Generator, shape: Shape, width: float, soft_share: float
 
 
 def scatter_trees(
-    rng: np.random.Generator, bounds: tuple[float, float, float, float], per_hectare: float, size: float = 1.0
+    rng: np.random.Generator, bounds: tuple[float, float, float, float], per_hectare: float
 ) -> NDArray[np.float64]:
-    """Rows of x, y and radius, spread uniformly over xmin, ymin, xmax, ymax. `size` scales the radii."""
+    """Rows of x, y and radius, spread uniformly over xmin, ymin, xmax, ymax."""
     xmin, ymin, xmax, ymax = bounds
     count = round(per_hectare * (xmax - xmin) * (ymax - ymin) / 1e4)
-    thinnest, thickest = (size * radius for radius in TRUNK_RADIUS)
+    thinnest, thickest = TRUNK_RADIUS
     return rng.uniform((xmin, ymin, thinnest), (xmax, ymax, thickest), (count, 3))
 
 
-def distance_to_points(trees: NDArray[np.float64], points: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From each trunk's bark to the nearest of the (N, 2) points."""
-    return np.linalg.norm(trees[:, None, :2] - points, axis=2).min(axis=1) - trees[:, 2]
+def clear_path(trees: NDArray[np.float64], path: ArrayLike, width: float) -> NDArray[np.float64]:
+    """The trees that leave a lane of `width` along the (N, 2) points of `path`, and half of it at each end."""
+    points = np.asarray(path, dtype=np.float64)
+    for start, step in zip(points[:-1], np.diff(points, axis=0), strict=True):
+        offset = trees[:, :2] - start
+        along = (offset @ step / (step @ step)).clip(0, 1)
+        trees = trees[np.linalg.norm(offset - along[:, None] * step, axis=1) - trees[:, 2] >= width / 2]
+    return trees
 
 
 def resized(ground: Ground, factor: float) -> Ground:

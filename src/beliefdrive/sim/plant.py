@@ -19,7 +19,7 @@ TICK = 0.01
 
 ACCELERATION, DECELERATION = 4.1, 6.4
 """At full throttle and full brake, at low speed on firm and level ground."""
-FRONT_SHARE_OF_BRAKE = 0.63
+FRONT_SHARE_OF_DRIVE, FRONT_SHARE_OF_BRAKE = 0.38, 0.6
 ROLLED_OVER = math.radians(75)
 """The body's tilt from upright."""
 
@@ -56,9 +56,8 @@ class Plant:
 
         inertia = vehicle.mass + 4 * SPIN_MASS * scale.mass
         rolling = rolling_resistance(FIRM) * vehicle.mass * GRAVITY
-        self._full_drive = (ACCELERATION * inertia + rolling) / 4
-        brake = (DECELERATION * inertia - rolling) / 2
-        self._full_brakes = [brake * FRONT_SHARE_OF_BRAKE] * 2 + [brake * (1 - FRONT_SHARE_OF_BRAKE)] * 2
+        self._full_drive = _to_wheels(ACCELERATION * inertia + rolling, FRONT_SHARE_OF_DRIVE)
+        self._full_brake = _to_wheels(DECELERATION * inertia - rolling, FRONT_SHARE_OF_BRAKE)
         self._free_speeds = (FREE_SPEED * scale.speed, -FREE_SPEED_IN_REVERSE * scale.speed)
         self._drag = DRAG * scale.mass / scale.length
         self._limited_slip = LIMITED_SLIP * scale.mass / scale.time
@@ -137,14 +136,14 @@ class Plant:
 
         mean_speed = sum([tyre.rim_speed for tyre in self._tyres]) / 4
         used = max(mean_speed / self._free_speeds[actuators.drive < 0], 0.0)
-        drive = actuators.drive * self._full_drive * max(1 - used * used, 0.0)
+        drive = actuators.drive * max(1 - used * used, 0.0)
         for index, tyre in enumerate(self._tyres):
             wrenches += tyre.step(
                 sensed[6 * index : 6 * index + 6],
                 headings[index],
                 (wx, wy, wz),
-                drive + self._limited_slip * (mean_speed - tyre.rim_speed),
-                actuators.brake * self._full_brakes[index],
+                drive * self._full_drive[index] + self._limited_slip * (mean_speed - tyre.rim_speed),
+                actuators.brake * self._full_brake[index],
             )
         self._wrenches[:] = wrenches
 
@@ -176,3 +175,7 @@ class Plant:
         self.data.qpos[:3] = np.append(base, base_height) - self._base_ahead * ahead
         mujoco.mju_mat2Quat(self.data.qpos[3:7], np.column_stack([ahead, np.cross(up, ahead), up]).ravel())
         mujoco.mj_step1(self.model, self.data)
+
+
+def _to_wheels(force: float, front_share: float) -> list[float]:
+    return [force * front_share / 2] * 2 + [force * (1 - front_share) / 2] * 2

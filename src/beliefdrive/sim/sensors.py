@@ -9,7 +9,8 @@ from beliefdrive.sim.scale import scale_of
 from beliefdrive.sim.signals import State
 from beliefdrive.systems.vehicle import Vehicle
 
-LATENCY = (0.04, 0.06)
+LATENCY = (0.03, 0.06)
+"""At 100 Hz this makes the newest reading 40 to 60 ms old."""
 WANDER_TIME = 2.0
 """How long the slow part of an error persists. An estimator's errors are not white."""
 

@@ -25,7 +25,7 @@ TYRE_DAMPER = 400.0
 RELAXATION_LENGTH = 0.3
 TREAD_DAMPING_TIME = 0.02
 
-FRONT_STIFFNESS, REAR_STIFFNESS = 9.0, 11.5
+FRONT_STIFFNESS, REAR_STIFFNESS = 9.0, 10.5
 """Cornering stiffness over static load, per radian. The stiffer rear makes the vehicle understeer."""
 SATURATED = 3.0
 """The argument of tanh at which the tread stops stretching and slides."""
