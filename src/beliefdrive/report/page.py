@@ -1,0 +1,128 @@
+"""The report: one HTML file that opens offline and leads with the verdict."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import jinja2
+
+from beliefdrive.errors import InputError
+from beliefdrive.files import PathLike, write_atomically
+from beliefdrive.report import evaluation_figures, run_figures, style
+from beliefdrive.report.track import track_of
+
+if TYPE_CHECKING:
+    from beliefdrive.learning.scores import Evaluation
+    from beliefdrive.sim.run import Run
+
+_ENDINGS = {
+    "goal": "Reached the goal",
+    "collision": "Collided",
+    "rollover": "Rolled over",
+    "stuck": "Got stuck",
+    "timeout": "Ran out of time",
+}
+
+
+class Picture(NamedTuple):
+    source: str
+    alt: str
+    caption: str
+
+
+class Section(NamedTuple):
+    """One part of a page. Each kind of result has a function that makes its section."""
+
+    heading: str
+    verdict: str
+    tone: Literal["good", "bad", "plain"]
+    subject: str
+    facts: list[tuple[str, str, str]]
+    """Value, unit and meaning."""
+    pictures: list[Picture]
+
+
+def write_report(
+    path: PathLike, *, title: str, run: Run | None = None, evaluation: Evaluation | None = None
+) -> None:
+    """Write the page for a run, an evaluation or both."""
+    sections = []
+    if run is not None:
+        sections.append(_run_section(run))
+    if evaluation is not None:
+        sections.append(_evaluation_section(evaluation))
+    if not sections:
+        raise InputError("A report needs a run, an evaluation or both.")
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("beliefdrive.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    page = templates.get_template("page.html").render(title=title, sections=sections, style=style)
+    write_atomically(path, page.encode(errors="replace"))  # a file's name need not be valid Unicode
+
+
+def _run_section(run: Run) -> Section:
+    track = track_of(run)
+    spots = run_figures.choose_spots(run, track)
+    maps, speed = style.new_figure(run_figures.maps_height(run, track)), style.new_figure(2.6)
+    run_figures.draw_maps(maps, run, track, spots)
+    run_figures.draw_speed(speed.subplots(), run, track, spots)
+    return Section(
+        heading="Driving",
+        verdict=(
+            f"{_ENDINGS[run.outcome]} after {run.distance:,.0f} m and {run.duration:.0f} s, "
+            f"at a mean of {run.mean_speed:.1f} m/s."
+        ),
+        tone="good" if run.outcome == "goal" else "bad",
+        subject=f"Simulated on {run.course.name} ({run.course.length:,.0f} m), engine {run.engine}.",
+        facts=[
+            (f"{run.distance:,.0f}", "m", "driven"),
+            (f"{run.mean_speed:.1f}", "m/s", "mean speed"),
+            (f"{track.speed.max():.1f}", "m/s", "top speed"),
+            (f"{run.plan_ms_p50:.1f}", "ms", "per plan, median"),
+            (f"{run.plan_ms_p99:.1f}", "ms", "per plan, 99th percentile"),
+        ],
+        pictures=[
+            Picture(
+                style.data_uri(maps, "png"),
+                "Map of the course, with the path coloured by speed and two close-ups",
+                "The ellipses hold 95% of where a plan expected the vehicle to be, with its feedback and "
+                "sigma scale. The map shows plans end to end; each close-up shows one, made shortly before. "
+                "The planner knows the heights and the trees, but not the soil.",
+            ),
+            Picture(
+                style.data_uri(speed, "svg"),
+                "Speed against distance driven",
+                "A and B mark the places of the close-ups.",
+            ),
+        ],
+    )
+
+
+def _evaluation_section(evaluation: Evaluation) -> Section:
+    scores = style.new_figure(evaluation_figures.HEIGHT)
+    evaluation_figures.draw_scores(scores, evaluation)
+    ahead = f"{evaluation.horizon:.3g} s ahead"
+    return Section(
+        heading="Prediction",
+        verdict=evaluation.verdict,
+        tone="plain",
+        subject=f"{evaluation.windows:,} predictions on {', '.join(evaluation.logs)}.",
+        facts=[
+            (f"{evaluation.error:.2f}", "m", f"error {ahead}"),
+            (f"{evaluation.baseline_error_curve[-1]:.2f}", "m", "at a constant turn rate"),
+            (f"{100 * evaluation.coverage:.0f}", "%", "inside the 95% ellipse"),
+            (f"{evaluation.radius_curve[-1]:.2f}", "m", "radius of that ellipse"),
+            (f"{evaluation.nll:.2f}", "nats", "negative log-likelihood"),
+        ],
+        pictures=[
+            Picture(
+                style.data_uri(scores, "svg"),
+                "Position error, coverage and negative log-likelihood against time ahead",
+                "Each prediction follows the logged commands without feedback. Coverage under 95% means that "
+                "the model is too sure of itself. The radius is that of a circle with the ellipse's area. "
+                "The negative log-likelihood scores error and uncertainty together: lower is better.",
+            )
+        ],
+    )

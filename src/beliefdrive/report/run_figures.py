@@ -1,0 +1,162 @@
+"""The figures of a run: the map with its close-ups, and speed against distance."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.patheffects import withStroke
+
+from beliefdrive.report import map_layers, style
+from beliefdrive.report.map_layers import View
+from beliefdrive.report.track import Array, Passage, Track, end_to_end, narrowest_passage, spaced_ellipses
+
+if TYPE_CHECKING:
+    from beliefdrive.sim.run import Run
+
+# Lengths are counted in the ground's cells, which scale with the vehicle.
+_WIDEST_PASSAGE, _CLOSE_UP_MARGIN, _MAP_MARGIN = 30, 10, 30
+_CLOSE_UP_ASPECT = 1.75
+_LEAD = 2.5
+"""A close-up shows the plan made about this many seconds before the vehicle got there."""
+
+
+class Spot(NamedTuple):
+    """A place that gets a close-up."""
+
+    letter: str
+    title: str
+    row: int
+    passage: Passage | None = None
+
+
+def choose_spots(run: Run, track: Track) -> list[Spot]:
+    """The two places that matter most, lettered in the order in which they were driven."""
+    ground = run.course.ground
+    spots = []
+    if run.outcome != "goal":
+        spots.append(Spot("", f"Where it ended: {run.outcome}", len(track.time) - 1))
+    if passage := narrowest_passage(track.xy, ground.trees, _WIDEST_PASSAGE * ground.resolution):
+        title = f"Narrowest passage: {passage.width:.1f} m at {track.speed[passage.row]:.1f} m/s"
+        spots.append(Spot("", title, passage.row, passage))
+    spots.append(Spot("", f"Top speed: {track.speed.max():.1f} m/s", int(track.speed.argmax())))
+    spots.append(Spot("", "Setting off", 0))
+    in_order = sorted(spots[:2], key=lambda spot: spot.row)
+    return [spot._replace(letter=letter) for letter, spot in zip("AB", in_order, strict=True)]
+
+
+def maps_height(run: Run, track: Track) -> float:
+    """The inches that `draw_maps` needs."""
+    return _layout(run, track)[2]
+
+
+def draw_maps(figure: Figure | SubFigure, run: Run, track: Track, spots: list[Spot]) -> None:
+    """The whole course, with its close-ups beneath it if it is wide and beside it if it is not."""
+    view, inches, _ = _layout(run, track)
+    if view.size[0] > 1.5 * view.size[1]:
+        heights = [inches * view.size[1] / view.size[0], 4.7 / _CLOSE_UP_ASPECT]
+        panels = figure.subplot_mosaic("MM;AB", height_ratios=heights)
+        close_up_inches, close_up_aspect = 4.7, _CLOSE_UP_ASPECT
+    else:
+        close_up_inches = 9.1 - inches
+        close_up_aspect = close_up_inches / (inches * view.size[1] / view.size[0] / 2 - 0.37)
+        panels = figure.subplot_mosaic("MA;MB", width_ratios=[inches, close_up_inches])
+
+    whole = panels["M"]
+    map_layers.draw_course(whole, run.course, view, "The course and the path driven", inches)
+    spacing = 0.16 * view.size[0] / inches
+    outlines = [outline for tube in end_to_end(run.tubes) for outline in spaced_ellipses(tube, spacing)]
+    map_layers.draw_ellipses(whole, outlines)
+    path = map_layers.draw_path(whole, track, 1.8)
+    _mark(whole, run.course.route[0], "start", "o", style.INK)
+    _mark(whole, run.course.route[-1], "goal", "s", style.INK, below=True)
+    if run.outcome != "goal":
+        _mark(whole, track.xy[-1], run.outcome, "X", style.RED, below=True)
+    for spot in spots:
+        box = _draw_close_up(panels[spot.letter], run, track, spot, close_up_inches, close_up_aspect)
+        whole.add_patch(Rectangle(tuple(box.low), *box.size, fill=False, edgecolor=style.INK, linewidth=0.7))
+        _label(whole, np.array([box.low[0], box.high[1]]), spot.letter, (4, 7))
+
+    bar = figure.colorbar(path, ax=list(panels.values()), fraction=0.02, pad=0.015, shrink=0.6, aspect=30)
+    bar.set_label("speed (m/s)", color=style.MUTED, fontsize=9)
+    bar.ax.tick_params(color=style.RULE, labelcolor=style.MUTED, labelsize=8.5)
+    bar.ax.spines[:].set_visible(False)
+    handles = map_layers.legend_handles()
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False, fontsize=9)
+
+
+def draw_speed(axes: Axes, run: Run, track: Track, spots: list[Spot]) -> None:
+    """Speed against distance, over the soil that was under the vehicle."""
+    ground = run.course.ground
+    cells = np.rint((track.xy - ground.origin) / ground.resolution).astype(int)
+    column, row = cells.clip(0, np.array(ground.friction.shape[::-1]) - 1).T
+    soil = map_layers.soil_index(ground.friction[row, column])
+    top = 1.2 * max(track.speed.max(), 0.1)
+    handles = []
+    for index, (name, colour) in enumerate(list(map_layers.SOILS.items())[:2]):
+        if (soil == index).any():
+            axes.fill_between(
+                track.distance, 0, top, where=soil == index, color=colour, alpha=0.6, linewidth=0
+            )
+            handles.append(Patch(label=name, facecolor=colour, alpha=0.6))
+    axes.plot(track.distance, track.speed, color=style.BLUE, linewidth=1.6)
+    mean = axes.axhline(run.mean_speed, color=style.MUTED, linewidth=0.9, linestyle=":", label="mean")
+    for spot in spots:
+        _mark(axes, np.array([track.distance[spot.row], track.speed[spot.row]]), spot.letter, "o", style.INK)
+    style.dress_chart(axes, "Speed", "distance driven (m)", "speed (m/s)")
+    axes.margins(x=0.01)
+    axes.set_ylim(0, top)
+    axes.legend(
+        handles=[mean, *handles],
+        loc="lower right",
+        bbox_to_anchor=(1, 0.98),
+        ncols=3,
+        frameon=False,
+        fontsize=9,
+    )
+
+
+def _layout(run: Run, track: Track) -> tuple[View, float, float]:
+    """The view of the whole course, its width in inches, and the height of the figure in inches."""
+    points = np.vstack([run.course.route, track.xy])
+    margin = max(0.04 * np.ptp(points, axis=0).max(), _MAP_MARGIN * run.course.ground.resolution)
+    width, height = View.around(points, margin).size
+    if width > 1.6 * height:
+        aspect = min(width / height, 4.0)
+        return View.around(points, margin, aspect), 9.7, 9.7 / aspect + 4.5
+    aspect = float(np.clip(width / height, 0.5, 1.0))
+    inches = 3.9 + 3.2 * (aspect - 0.5)
+    return View.around(points, margin, aspect), inches, inches / aspect + 1.1
+
+
+def _draw_close_up(axes: Axes, run: Run, track: Track, spot: Spot, inches: float, aspect: float) -> View:
+    """One plan, made shortly before the spot, over what was then driven."""
+    time, resolution = track.time[spot.row], run.course.ground.resolution
+    points = track.xy[np.abs(track.time - time) <= (1.0 if spot.passage else 2.0)]
+    if spot.passage:
+        points = np.vstack([points, spot.passage.ends])
+    view = View.around(points, _CLOSE_UP_MARGIN * resolution, aspect)
+    map_layers.draw_course(axes, run.course, view, f"{spot.letter}  {spot.title}", inches)
+    map_layers.draw_path(axes, track, 2.2)
+    if run.tubes:
+        tube = min(run.tubes, key=lambda tube: abs(tube.start + min(_LEAD, tube.offset[-1] / 2) - time))
+        map_layers.draw_ellipses(axes, spaced_ellipses(tube, 0.2 * view.size[0] / inches))
+    if spot.passage:
+        axes.plot(*spot.passage.ends.T, color=style.INK, linewidth=0.9, zorder=6)
+    if run.outcome != "goal":
+        _mark(axes, track.xy[-1], "", "X", style.RED)
+    return view
+
+
+def _mark(axes: Axes, point: Array, text: str, marker: str, colour: str, below: bool = False) -> None:
+    axes.plot(*point, marker=marker, color=colour, markersize=7.5, markeredgecolor="white", zorder=7)
+    _label(axes, point, text, (0, -11 if below else 10), colour)
+
+
+def _label(axes: Axes, point: Array, text: str, shift: tuple[int, int], colour: str = style.INK) -> None:
+    label = axes.annotate(text, tuple(point), shift, textcoords="offset points", ha="center", va="center")
+    halo = withStroke(linewidth=2.5, foreground="white")
+    label.set(color=colour, fontsize=9, fontweight="bold", path_effects=[halo], zorder=8, in_layout=False)

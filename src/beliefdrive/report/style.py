@@ -1,0 +1,43 @@
+"""The look that all figures share. It is set on each object, so Matplotlib's settings stay the user's."""
+
+import base64
+import io
+from typing import Literal
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+INK, MUTED, RULE = "#1d2733", "#5c6773", "#dde1e6"
+BLUE, RED = "#1567c2", "#c0392b"
+FIRM, LOOSE, MUD, TREE = "#e6ebdc", "#f0dfb2", "#bfa283", "#2f6b45"
+WIDTH = 11.0
+"""Of every figure, in inches, so that their text comes out at one size on the page."""
+
+
+def new_figure(height: float) -> Figure:
+    return Figure(figsize=(WIDTH, height), dpi=160, facecolor="white", layout="constrained")
+
+
+def dress(axes: Axes, title: str, xlabel: str, ylabel: str) -> None:
+    """Title, labels and a quiet frame."""
+    axes.set_title(title, loc="left", color=INK, fontsize=10.5, fontweight="bold", parse_math=False)
+    axes.set_xlabel(xlabel, color=MUTED, fontsize=9)
+    axes.set_ylabel(ylabel, color=MUTED, fontsize=9)
+    axes.tick_params(color=RULE, labelcolor=MUTED, labelsize=8.5)
+    axes.spines[:].set_color(RULE)
+
+
+def dress_chart(axes: Axes, title: str, xlabel: str, ylabel: str) -> None:
+    """As `dress`, with an open frame and level grid lines."""
+    dress(axes, title, xlabel, ylabel)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color=RULE, linewidth=0.6)
+    axes.set_axisbelow(True)
+
+
+def data_uri(figure: Figure, kind: Literal["png", "svg"]) -> str:
+    """The figure as the `src` of an image that needs no other file."""
+    content = io.BytesIO()
+    figure.savefig(content, format=kind)
+    media = {"png": "image/png", "svg": "image/svg+xml"}[kind]
+    return f"data:{media};base64,{base64.b64encode(content.getvalue()).decode()}"
