@@ -1,0 +1,7 @@
+"""A JAX function of one sample in, a kernel over many samples out. See docs/kernel.md."""
+
+from beliefdrive.kernel.engines import ENGINES, Kernel, build
+from beliefdrive.kernel.errors import UnsupportedOperation
+from beliefdrive.kernel.table import Table
+
+__all__ = ["ENGINES", "Kernel", "Table", "UnsupportedOperation", "build"]

@@ -1,0 +1,92 @@
+"""The two entry points of a CPU kernel, around the emitter's code.
+
+setup(shared, sources, uniform)
+    runs once a call.
+run(shared, sources, uniform, scratch, output, next, count, stride)
+    runs on each thread. It claims blocks of `width` samples from the counter `next` until none
+    is left, and writes word k of sample n to output[k · stride + n].
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from beliefdrive.kernel.emitter import Emitter
+from beliefdrive.kernel.graph import Node
+from beliefdrive.kernel.schedule import Schedule
+from beliefdrive.kernel.target import Target
+from beliefdrive.kernel.writer import Writer
+
+_COMMON = "ptr noalias %shared, ptr noalias %sources, ptr noalias %uniform"
+_RUN = f"{_COMMON}, ptr noalias %scratch, ptr noalias %output, ptr %next, i32 %count, i64 %stride"
+_FLUSH_DENORMALS = 0x8040  # MXCSR's FTZ and DAZ bits
+
+
+class Module(NamedTuple):
+    text: str
+    uniform_words: int
+    scratch_words: int
+
+
+def emit(output: Node, target: Target) -> Module:
+    out = Writer(target)
+    emitter = Emitter(out, Schedule(output))
+    with _function(out, "setup", _COMMON):
+        emitter.once_a_call()
+    with _function(out, "run", _RUN), _claimed_blocks(out) as first:
+        emitter.once_a_sample(_sample_indices(out, first))
+        with out.loop(len(output.args)) as word:
+            row = out.let(f"mul i64 {out.let(f'zext i32 {word.counter} to i64')}, %stride")
+            address = out.offset(out.let(f"getelementptr i32, ptr %output, i64 {row}"), first)
+            value = out.load(emitter.address(output, word.counter), "i32", target.width)
+            out.store(value, address, "i32", target.width)
+    return Module(out.text(), emitter.words["%uniform"], emitter.words["%scratch"])
+
+
+@contextmanager
+def _function(out: Writer, name: str, parameters: str) -> Iterator[None]:
+    bits = 32 * out.target.width
+    out.do(f'define void @{name}({parameters}) nounwind "min-legal-vector-width"="{bits}" {{')
+    out.begin(out.name())
+    out.do(f"%lanes = alloca [{out.target.width} x i32], align 64")
+    with _denormals_flushed(out):
+        yield
+    out.do("ret void\n}")
+
+
+@contextmanager
+def _denormals_flushed(out: Writer) -> Iterator[None]:
+    """As XLA does. A decaying state would otherwise slow some x86 processors a hundredfold."""
+    if not out.target.is_x86:
+        yield
+        return
+    saved, changed = out.let("alloca i32"), out.let("alloca i32")
+    out.do(f"call void @llvm.x86.sse.stmxcsr(ptr {saved})")
+    out.store(out.let(f"or i32 {out.load(saved, 'i32', 1)}, {_FLUSH_DENORMALS}"), changed, "i32", 1)
+    out.do(f"call void @llvm.x86.sse.ldmxcsr(ptr {changed})")
+    yield
+    out.do(f"call void @llvm.x86.sse.ldmxcsr(ptr {saved})")
+
+
+@contextmanager
+def _claimed_blocks(out: Writer) -> Iterator[str]:
+    """Repeat the body with the first sample of each block that this thread wins."""
+    claim, body, done = out.name(), out.name(), out.name()
+    out.do(f"br label {claim}")
+    out.begin(claim)
+    first = out.let(f"atomicrmw add ptr %next, i32 {out.target.width} monotonic")
+    out.do(f"br i1 {out.let(f'icmp ult i32 {first}, %count')}, label {body}, label {done}")
+    out.begin(body)
+    yield first
+    out.do(f"br label {claim}")
+    out.begin(done)
+
+
+def _sample_indices(out: Writer, first: str) -> str:
+    """Lanes past the end repeat the last sample, so that they read nothing outside the inputs."""
+    lanes = out.target.width
+    if lanes == 1:
+        return first
+    indices = out.let(f"add {out.integers(range(lanes))}, {out.splat(first, 'i32', lanes)}")
+    last = out.splat(out.let("sub i32 %count, 1"), "i32", lanes)
+    return out.intrinsic("umin", "i32", lanes, indices, f"{out.type('i32', lanes)} {last}")

@@ -1,0 +1,216 @@
+"""From a JAX function to the graph: trace it, then walk its jaxpr with arrays of nodes."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.extend.core import Literal
+
+from beliefdrive.kernel import elementwise
+from beliefdrive.kernel.arrays import Nodes, array_of, constants, each, kind_of
+from beliefdrive.kernel.errors import UnsupportedOperation
+from beliefdrive.kernel.graph import SAMPLE, Graph, Node
+from beliefdrive.kernel.memory import Loop, Source, indexable, load, store
+from beliefdrive.kernel.primitives import RULES, Call
+from beliefdrive.kernel.signature import Leaf, Signature
+
+# Primitives that only wrap another jaxpr, and the parameter that holds it.
+_WRAPPERS = {
+    "jit": "jaxpr",
+    "remat2": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+}
+_WORDS_PER_READ = 8
+
+
+class Program(NamedTuple):
+    """A lowered function. Its sources are the tables, then the leaves of `samples`."""
+
+    output: Node  # a buffer with every output leaf, end to end
+    leaves: list[Leaf]
+    tree: Any
+    longest_reads: dict[int, int]  # by source
+
+
+def lower(function: Callable[[Any, Any], Any], signature: Signature, accumulators: int) -> Program:
+    """`accumulators` is the number of sums that a matrix-vector product may keep in registers."""
+    shared, sample = (
+        tree.unflatten([jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves])
+        for tree, leaves in (
+            (signature.shared_tree, signature.shared),
+            (signature.sample_tree, signature.samples),
+        )
+    )
+    with jax.enable_x64(False):
+        jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(shared, sample)
+    outputs, tree = jax.tree.flatten(shapes)
+    walker = _Walker(accumulators)
+    with np.errstate(all="ignore"):  # constants may fold to NaN or infinity
+        results = walker.run(jaxpr, _inputs(walker.graph, signature))
+    nodes = [node for result in results for node in _values(result, "returning").flat]
+    return Program(
+        output=store(nodes or [walker.graph.constant(0, "f32")], SAMPLE),
+        leaves=[Leaf("output", output.shape, output.dtype) for output in outputs],
+        tree=tree,
+        longest_reads=walker.longest_reads,
+    )
+
+
+def _inputs(graph: Graph, signature: Signature) -> list[Any]:
+    slots, words, shared = itertools.count(), itertools.count(), graph.node("shared", "", ())
+    inputs: list[Any] = []
+    for leaf in signature.shared:
+        if leaf.is_table:
+            inputs.append(Source(next(slots)))
+        else:
+            kind = kind_of(leaf.dtype)
+            inputs.append(array_of((load(shared, next(words), kind) for _ in range(leaf.size)), leaf.shape))
+    return inputs + [_sample_leaf(graph, Source(next(slots)), leaf) for leaf in signature.samples]
+
+
+def _sample_leaf(graph: Graph, source: Source, leaf: Leaf) -> Nodes:
+    kind = kind_of(leaf.dtype)
+
+    def read(start: Node, count: int) -> list[Node]:
+        words = source.read(start, count)
+        if kind == "bool":
+            return [word.bitcast("u32").apply("ne", 0) for word in words]
+        return [word.bitcast(kind) for word in words]
+
+    start = graph.node("sample", "i32", (), depends=SAMPLE) * leaf.size
+    if leaf.size <= 2 * _WORDS_PER_READ:
+        return array_of(read(start, leaf.size), leaf.shape)
+    loop = Loop(graph, leaf.size // _WORDS_PER_READ, varying=True)
+    _, (nodes,) = loop.close([], [read(start + loop.counter * _WORDS_PER_READ, _WORDS_PER_READ)])
+    return array_of(nodes + read(start + len(nodes), leaf.size - len(nodes)), leaf.shape)
+
+
+def _values(value: Any, use: str) -> Nodes:
+    if isinstance(value, Source):
+        raise UnsupportedOperation(f"{use} a Table's values, which only Table.read may touch")
+    return value
+
+
+def _flatten(arrays: Sequence[Any]) -> list[Node]:
+    return [node for array in arrays for node in _values(array, "a loop over").flat]
+
+
+def _unflatten(nodes: Sequence[Node], like: Sequence[Nodes]) -> list[Nodes]:
+    remaining = iter(nodes)
+    return [array_of(itertools.islice(remaining, array.size), array.shape) for array in like]
+
+
+class _Walker:
+    def __init__(self, accumulators: int) -> None:
+        self.graph = Graph()
+        self.accumulators = accumulators
+        self.longest_reads: dict[int, int] = {}
+
+    def run(self, jaxpr: Any, inputs: Sequence[Any]) -> list[Any]:
+        values = dict(
+            zip(jaxpr.jaxpr.invars if hasattr(jaxpr, "consts") else jaxpr.invars, inputs, strict=True)
+        )
+        captured: dict[Any, Any] = {}
+        if hasattr(jaxpr, "consts"):
+            captured, jaxpr = dict(zip(jaxpr.jaxpr.constvars, jaxpr.consts, strict=True)), jaxpr.jaxpr
+
+        def value(variable: Any) -> Any:
+            if isinstance(variable, Literal):
+                return constants(self.graph, variable.val, variable.aval.dtype)
+            if variable not in values:
+                values[variable] = constants(self.graph, captured[variable], variable.aval.dtype)
+            return values[variable]
+
+        for equation in _live_equations(jaxpr):
+            results = self._apply(equation, [value(variable) for variable in equation.invars])
+            values.update(zip(equation.outvars, results, strict=True))
+        return [value(variable) for variable in jaxpr.outvars]
+
+    def _apply(self, equation: Any, inputs: list[Any]) -> Sequence[Any]:
+        name, params = equation.primitive.name, equation.params
+        if name in _WRAPPERS:
+            return self.run(params[_WRAPPERS[name]], inputs)
+        if name == "scan":
+            return self._scan(equation, inputs)
+        if name == "cond":
+            return self._cond(params["branches"], inputs[0].item(), inputs[1:])
+        if name not in RULES or (
+            name == "scatter" and params["update_jaxpr"] is not None and _applies(params)
+        ):
+            raise UnsupportedOperation(f"the JAX operation '{name}'")
+        if name == "table_read":
+            if not isinstance(inputs[0], Source):
+                raise UnsupportedOperation("reading a Table that is not part of `shared`")
+            slot = inputs[0].slot
+            self.longest_reads[slot] = max(self.longest_reads.get(slot, 0), params["count"])
+        else:
+            inputs = [_values(value, f"'{name}' of") for value in inputs]
+        result = equation.outvars[0].aval
+        kind_of(result.dtype)
+        results = RULES[name](
+            Call(self.graph, params, result.shape, result.dtype, self.accumulators), *inputs
+        )
+        return results if equation.primitive.multiple_results else [np.asarray(results, object)]
+
+    def _cond(self, branches: Sequence[Any], index: Node, inputs: list[Any]) -> list[Nodes]:
+        """Lanes may disagree, so every branch runs. That is safe, because no operation can trap."""
+        if index.op == "const":
+            return self.run(branches[index.detail], inputs)
+        results = zip(*(self.run(branch, inputs) for branch in branches), strict=True)
+        return [
+            each(elementwise.select, array_of([index], ()), *(_values(case, "choosing") for case in cases))
+            for cases in results
+        ]
+
+    def _scan(self, equation: Any, inputs: list[Any]) -> list[Nodes]:
+        params = equation.params
+        length, first, carries = params["length"], params["num_consts"], params["num_carry"]
+        fixed, initial, sequences = inputs[:first], inputs[first : first + carries], inputs[first + carries :]
+        shapes = [variable.aval.shape for variable in equation.outvars[carries:]]
+        if length == 0:
+            return initial + [np.empty(shape, object) for shape in shapes]
+
+        arrays = [value for value in fixed if not isinstance(value, Source)] + initial + sequences
+        loop = Loop(self.graph, length, any(node.varying for node in _flatten(arrays)), params["reverse"])
+        carried = [each(loop.carry, array) for array in initial]
+        results = self.run(
+            params["jaxpr"], fixed + carried + [_row(array, loop.position) for array in sequences]
+        )
+        last, stacked = loop.close(
+            _flatten(results[:carries]), [_flatten([row]) for row in results[carries:]]
+        )
+        return _unflatten(last, initial) + list(map(array_of, stacked, shapes))
+
+
+def _applies(params: dict[str, Any]) -> bool:
+    """Whether a plain scatter computes its update, as `.at[].apply` does."""
+    return bool(params["update_jaxpr"].eqns)
+
+
+def _row(array: Nodes, position: Node) -> Nodes:
+    """`array[position]`. A column that never changes stays what it is, so its zeros still fold."""
+    columns = array.reshape(len(array), math.prod(array.shape[1:]))
+    if columns.size == 0:
+        return array[0]
+    element, start = indexable(list(columns.flat)), position * columns.shape[1]
+    nodes = (
+        column[0] if all(node is column[0] for node in column) else element(start + index)
+        for index, column in enumerate(columns.T)
+    )
+    return array_of(nodes, array.shape[1:])
+
+
+def _live_equations(jaxpr: Any) -> list[Any]:
+    """The equations that the results need, so that unused work is neither walked nor refused."""
+    needed = {variable for variable in jaxpr.outvars if not isinstance(variable, Literal)}
+    live = []
+    for equation in reversed(jaxpr.eqns):
+        if equation.effects or not needed.isdisjoint(equation.outvars):
+            live.append(equation)
+            needed.update(variable for variable in equation.invars if not isinstance(variable, Literal))
+    return live[::-1]

@@ -1,0 +1,85 @@
+"""Large read-only arrays, such as maps, that a kernel reads in place."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
+
+from beliefdrive.errors import InputError
+
+MAX_LENGTH = 2**31 - 1  # positions are int32
+
+
+@jax.tree_util.register_pytree_node_class
+class Table:
+    """A flat float32 array whose length may change between calls of a kernel.
+
+    The array is not copied, so leave it unchanged while it is in use and wrap a new one instead.
+    Inside the function use `read` alone: `values.shape` is the example's, frozen at compile time.
+    """
+
+    __slots__ = ("values",)
+
+    def __init__(self, values: Any) -> None:
+        if not isinstance(values, jax.Array):
+            values = np.require(values, requirements=["C", "A"])
+        check_values(values)
+        self.values = values
+
+    def read(self, start: Any, count: int) -> jax.Array:
+        """`count` values from `start` on, with `start` clamped to [0, len − count]."""
+        start = jnp.asarray(start)
+        if not jnp.issubdtype(start.dtype, jnp.signedinteger):
+            raise InputError(f"A table position must be an int32, not {start.dtype}.")
+        if count < 1:
+            raise InputError(f"A table read takes at least one value, not {count}.")
+        check_length(self.values, count)
+        return table_read.bind(self.values, start.astype(jnp.int32), count=int(count))
+
+    def tree_flatten(self) -> tuple[tuple[Any], None]:
+        return (self.values,), None
+
+    @classmethod
+    def tree_unflatten(cls, _: None, children: tuple[Any]) -> "Table":
+        table = object.__new__(cls)  # JAX rebuilds trees around placeholders, which would fail the checks
+        (table.values,) = children
+        return table
+
+
+def check_values(values: Any) -> None:
+    if values.ndim != 1 or values.dtype != np.float32:
+        raise InputError(f"A table holds a flat float32 array, not {values.dtype} of shape {values.shape}.")
+    if values.shape[0] > MAX_LENGTH:
+        raise InputError(f"A table holds at most {MAX_LENGTH:,} values, not {values.shape[0]:,}.")
+
+
+def check_length(values: Any, count: int) -> None:
+    if values.shape[0] < count:
+        raise InputError(f"A table of {values.shape[0]} values is too short for a read of {count}.")
+
+
+def _gather(values: Any, start: Any, *, count: int) -> jax.Array:
+    dimensions = jax.lax.GatherDimensionNumbers(
+        offset_dims=(jnp.ndim(start),), collapsed_slice_dims=(), start_index_map=(0,)
+    )
+    return jax.lax.gather(values, jnp.asarray(start)[..., None], dimensions, (count,), mode="clip")
+
+
+def _batch(arguments: tuple[Any, Any], axes: tuple[int | None, int | None], *, count: int) -> tuple[Any, int]:
+    if axes[0] is None and axes[1] is not None:
+        return table_read.bind(*arguments, count=count), axes[1]
+    # vmap of a `cond` batches every operand, tables included.
+    return jax.vmap(lambda values, start: _gather(values, start, count=count), axes)(*arguments), 0
+
+
+# A primitive of its own, because JAX's indexing writes the array's length into the jaxpr.
+table_read = Primitive("table_read")
+table_read.def_impl(_gather)
+table_read.def_abstract_eval(
+    lambda values, start, *, count: jax.core.ShapedArray((*start.shape, count), values.dtype)
+)
+mlir.register_lowering(table_read, mlir.lower_fun(_gather, multiple_results=False))
+batching.primitive_batchers[table_read] = _batch

@@ -1,0 +1,78 @@
+"""The reference engine: `jit` and `vmap` of the function, over chunks of samples on every core."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from beliefdrive.kernel.pool import available_cores, run_together
+from beliefdrive.kernel.signature import Signature
+
+# XLA makes one pass over the samples for each fused operation, so a chunk's arrays should stay in cache.
+CHUNK = 256
+
+
+class XlaKernel:
+    """Compiles on the first call, and again for each new table length or chunk size."""
+
+    def __init__(
+        self, function: Callable[[Any, Any], Any], shared: Any, samples: Any, threads: int | None
+    ) -> None:
+        self._function = function
+        self._threads = threads
+        self._signature = Signature(shared, samples)
+        self._signature.check(shared, samples)
+        self._compiled = jax.jit(self._run_chunk)
+        self._resident: dict[int, tuple[np.ndarray, jax.Array]] = {}
+
+    def __call__(self, shared: Any, samples: Any) -> Any:
+        words, tables, arrays, count = self._signature.check(shared, samples)
+        resident = [self._on_device(slot, values) for slot, values in enumerate(tables)]
+        chunks = -(-count // CHUNK) if jax.default_backend() == "cpu" else 1
+        size = -(-count // chunks)
+        # Equal chunks share one compilation, so the last overlaps its neighbour.
+        starts = [min(index * size, count - size) for index in range(chunks)]
+        results: dict[int, Any] = {}
+        waiting = deque(starts)
+
+        def work() -> None:
+            while True:
+                try:
+                    start = waiting.popleft()
+                except IndexError:
+                    return
+                chunk = [array[start : start + size] for array in arrays]
+                with jax.enable_x64(False):
+                    results[start] = jax.tree.map(np.asarray, self._compiled(words, resident, chunk))
+
+        def join(*parts: np.ndarray) -> np.ndarray:
+            whole = np.empty((count, *parts[0].shape[1:]), parts[0].dtype)
+            for start, part in zip(starts, parts, strict=True):
+                whole[start : start + size] = part
+            return whole
+
+        run_together(work, min(self._threads or available_cores(), chunks))
+        return jax.tree.map(join, *(results[start] for start in starts))
+
+    def _on_device(self, slot: int, values: np.ndarray) -> jax.Array:
+        entry = self._resident.get(slot)
+        # The entry keeps its array alive, so no other array can come to have that address.
+        if entry is None or entry[0].__array_interface__ != values.__array_interface__:
+            entry = self._resident[slot] = (values, jax.device_put(values))
+        return entry[1]
+
+    def _run_chunk(self, words: jax.Array, tables: list[jax.Array], arrays: list[jax.Array]) -> Any:
+        signature, remaining, offset, leaves = self._signature, iter(tables), 0, []
+        for leaf in signature.shared:
+            if leaf.is_table:
+                leaves.append(next(remaining))
+                continue
+            part = words[offset : offset + leaf.size].reshape(leaf.shape)
+            leaves.append(part != 0 if leaf.dtype == bool else part.view(leaf.dtype))
+            offset += leaf.size
+        arrays = [array.astype(leaf.dtype) for array, leaf in zip(arrays, signature.samples, strict=True)]
+        return jax.vmap(self._function, in_axes=(None, 0))(
+            signature.shared_tree.unflatten(leaves), signature.sample_tree.unflatten(arrays)
+        )
