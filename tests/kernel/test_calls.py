@@ -1,0 +1,151 @@
+"""What a caller sees of a kernel: argument checks, outputs, threads."""
+
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from beliefdrive.errors import BeliefdriveError, InputError
+from beliefdrive.kernel import ENGINES, UnsupportedOperation, build
+from beliefdrive.kernel.pool import run_together
+from kernel.agreement import normal
+
+SHARED = {"gain": normal(2), "offset": 1.0, "shift": 2, "on": True}
+
+
+def function(shared, sample):
+    x, valid = sample
+    return jnp.where(valid & shared["on"], jnp.sin(x) * shared["gain"] + shared["offset"], shared["shift"])
+
+
+def samples(count):
+    return normal(count, 5, 2), normal(count, 5, 1, seed=1) > 0
+
+
+def expected(shared, sample):
+    x, valid = sample
+    return np.where(valid & shared["on"], np.sin(x) * shared["gain"] + shared["offset"], shared["shift"])
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def kernel(request):
+    return build(function, SHARED, samples(4), request.param, threads=3)
+
+
+@pytest.mark.parametrize("count", [1, 17, 1031])
+def test_any_sample_count(kernel, count):
+    result = kernel(SHARED, samples(count))
+    assert isinstance(result, np.ndarray) and result.dtype == np.float32
+    np.testing.assert_allclose(result, expected(SHARED, samples(count)), atol=1e-6)
+    assert np.shares_memory(result.reshape(count, -1), result)
+
+
+def test_leaves_of_other_types_and_strides(kernel):
+    shared = {"gain": jnp.array([2.0, 3.0]), "offset": 4, "shift": np.int64(-5), "on": np.True_}
+    x, valid = samples(17)
+    strided = np.asfortranarray(x, np.float64)[::-1], valid
+    np.testing.assert_allclose(kernel(shared, strided), expected(shared, strided), atol=2e-6)
+
+
+def test_a_later_call_leaves_earlier_results_alone(kernel):
+    first = kernel(SHARED, samples(17))
+    kept = first.copy()
+    assert (kernel(SHARED | {"on": False}, samples(17)) == 2).all()
+    np.testing.assert_array_equal(first, kept)
+
+
+@pytest.mark.parametrize(
+    ("shared", "sample", "message"),
+    [
+        (SHARED | {"gain": normal(3)}, samples(4), r"shared\['gain'\] has shape \(3,\)"),
+        (SHARED | {"shift": 1.5}, samples(4), r"shared\['shift'\] holds float64"),
+        (SHARED | {"shift": 2**40}, samples(4), "does not fit in int32"),
+        (SHARED | {"extra": 1}, samples(4), "shared has the structure"),
+        (SHARED, (normal(4, 4, 2), samples(4)[1]), r"samples\[0\] has shape \(4, 4, 2\)"),
+        (SHARED, (normal(4, 5, 2), samples(3)[1]), r"samples\[1\] has shape \(3, 5, 1\)"),
+        (SHARED, samples(0), "at least one sample"),
+    ],
+)
+def test_arguments_unlike_the_example_are_refused(kernel, shared, sample, message):
+    with pytest.raises(InputError, match=message):
+        kernel(shared, sample)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"engine": "tpu"}, "cpu, xla"),
+        ({"width": 3}, "width"),
+        ({"threads": 0}, "threads"),
+        ({"samples": ()}, "no array"),
+        ({"shared": {"name": "rzr"}}, r"shared\['name'\] must be an array"),
+    ],
+)
+def test_bad_builds_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        build(function, **({"shared": SHARED, "samples": samples(4)} | options))
+
+
+@pytest.mark.parametrize(
+    ("unsupported", "name"),
+    [
+        (jnp.sort, "sort"),
+        (lambda x: jax.lax.while_loop(lambda x: x[0] < 9, lambda x: x + 1, x), "while"),
+        (lambda x: x.astype(jnp.float16), "float16"),
+        (lambda x: x.at[0].apply(jnp.sin), "scatter"),
+    ],
+)
+def test_a_missing_operation_is_named_and_runs_on_xla(unsupported, name):
+    x = normal(2, 3)
+    with pytest.raises(UnsupportedOperation, match=f'{name}.*engine="xla"') as caught:
+        build(lambda _, x: unsupported(x), (), x)
+    assert isinstance(caught.value, BeliefdriveError)
+    assert build(lambda _, x: unsupported(x), (), x, "xla")((), x).shape == (2, 3)
+
+
+def test_results_do_not_depend_on_the_thread_count():
+    results = [build(function, SHARED, samples(1), threads=n)(SHARED, samples(50_001)) for n in (1, 2, 5)]
+    np.testing.assert_array_equal(results[0], results[1])
+    np.testing.assert_array_equal(results[0], results[2])
+
+
+def test_calls_from_several_threads(kernel):
+    sample, settings = samples(1031), [SHARED | {"offset": float(offset)} for offset in range(24)]
+    with ThreadPoolExecutor(4) as executor:
+        results = list(executor.map(lambda shared: kernel(shared, sample), settings))
+    for shared, result in zip(settings, results, strict=True):
+        np.testing.assert_allclose(result, expected(shared, sample), atol=1e-5)
+
+
+def test_the_callers_denormals_survive_a_call(kernel):
+    kernel(SHARED, samples(1))
+    assert (np.float32([1e-30]) * np.float32(1e-10)).view(np.int32)[0] > 0
+
+
+def meet_a_worker():
+    run_together(lambda barrier=threading.Barrier(2): barrier.wait(20), 2)  # noqa: B008
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_gets_workers_of_its_own():
+    meet_a_worker()
+    child = multiprocessing.get_context("fork").Process(target=meet_a_worker)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+def test_a_workers_error_reaches_the_caller():
+    barrier, caller = threading.Barrier(2), threading.current_thread()
+
+    def work():
+        barrier.wait(20)
+        if threading.current_thread() is not caller:
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        run_together(work, 2)
