@@ -39,21 +39,40 @@ class Series:
             if name in angles:
                 self.values[:, i] = np.unwrap(self.values[:, i])
         spacing = np.diff(self.time)
-        longest = max(_SHORTEST_GAP, _GAP_ROWS * np.median(spacing)) if len(spacing) else 0.0
-        self._gap_after = np.append(spacing > longest, True)
+        self._longest_spacing = max(_SHORTEST_GAP, _GAP_ROWS * np.median(spacing)) if len(spacing) else 0.0
+        self._gap_after = np.append(spacing > self._longest_spacing, True)
         self._stretch = np.cumsum(self._gap_after) - self._gap_after
 
     def row_before(self, times: Times) -> np.ndarray:
         """The last row at or before each time, or the first row."""
         return np.maximum(np.searchsorted(self.time, ticks(times), side="right") - 1, 0)
 
+    def fresh_at(self, times: Times) -> np.ndarray:
+        """Whether a row lies at each time, or shortly before it."""
+        if len(self.time) == 0:
+            return np.zeros(times.shape, bool)
+        age = ticks(times) - self.time[self.row_before(times)]
+        return (age >= 0) & (age <= self._longest_spacing)
+
+    def unbroken(self, begin: Times, end: Times) -> np.ndarray:
+        """Whether the rows run without a gap from `begin` to the last one at or before `end`."""
+        same = self._stretch[self.row_before(begin)] == self._stretch[self.row_before(end)]
+        return same & (ticks(begin) >= self.time[0])
+
     def spans(self, begin: Times, end: Times) -> np.ndarray:
         """Whether rows cover all the time from `begin` to `end`."""
         if len(self.time) == 0:
-            return np.zeros(np.broadcast(begin, end).shape, bool)
-        first, last = self.row_before(begin), self.row_before(end)
-        ends_inside = ~self._gap_after[last] | (ticks(end) == self.time[last])
-        return (ticks(begin) >= self.time[0]) & (self._stretch[first] == self._stretch[last]) & ends_inside
+            return np.zeros(begin.shape, bool)
+        last = self.row_before(end)
+        return self.unbroken(begin, end) & (~self._gap_after[last] | (ticks(end) == self.time[last]))
+
+    def history(self, times: Times) -> Values:
+        """Values at rising times (their last axis), reading no row later than the last of them."""
+        if len(self.time) == 0:
+            return np.full((*times.shape, self.values.shape[1]), np.nan)
+        newest = self.time[self.row_before(times[..., -1:])]
+        between = self.between_rows(np.minimum(times, newest))
+        return np.where((times > newest)[..., None], self.as_known_at(times), between)
 
     def between_rows(self, times: Times) -> Values:
         """Values by linear interpolation, held beyond the ends."""

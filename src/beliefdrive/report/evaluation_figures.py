@@ -15,7 +15,7 @@ HEIGHT = 3.1
 
 
 def draw_scores(figure: Figure | SubFigure, evaluation: Evaluation) -> None:
-    error, coverage, nll = figure.subplots(1, 3)
+    error, coverage, nll = figure.subplots(1, 3, gridspec_kw={"wspace": 0.07})
     offset, ahead = evaluation.offset, "time ahead (s)"
     line = {"color": style.BLUE, "linewidth": 2, "marker": "o", "markersize": 5, "markevery": [-1]}
 
@@ -34,7 +34,7 @@ def draw_scores(figure: Figure | SubFigure, evaluation: Evaluation) -> None:
     error.legend(loc="upper left", frameon=False, fontsize=9)
 
     coverage.plot(offset, 100 * evaluation.coverage_curve, label="model", **line)
-    coverage.axhline(95, color=style.INK, linewidth=0.9, linestyle=":", label="95%, as promised")
+    coverage.axhline(95, color=style.INK, linewidth=0.9, linestyle=":", label="target, 95%")
     style.dress_chart(coverage, "Coverage", ahead, "inside the 95% ellipse (%)")
     coverage.set_ylim(max(min(coverage.get_ylim()[0] - 15, 50), -2), 102)
     coverage.legend(loc="best", frameon=False, fontsize=9)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -13,6 +13,7 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba, to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from beliefdrive.report import style
 from beliefdrive.report.track import Array, Track
@@ -25,8 +26,8 @@ SOILS = {"mud": style.MUD, "loose ground": style.LOOSE, "firm ground": style.FIR
 _FRICTION_BETWEEN_SOILS = (0.425, 0.675)
 _SPEED_COLOURS = ListedColormap(colormaps["inferno"](np.linspace(0.12, 0.82, 128)))
 _MAX_PIXELS = 1200
-_ROUTE = {"color": style.MUTED, "linewidth": 0.9, "linestyle": (0, (5, 4))}
-_ELLIPSE = {"facecolor": to_rgba(style.BLUE, 0.16), "edgecolor": style.BLUE, "linewidth": 0.8}
+_ROUTE: dict[str, Any] = {"color": style.MUTED, "linewidth": 0.9, "linestyle": (0, (5, 4))}
+_ELLIPSE: dict[str, Any] = {"facecolor": to_rgba(style.BLUE, 0.16), "edgecolor": style.BLUE, "linewidth": 0.8}
 
 
 class View(NamedTuple):
@@ -49,7 +50,7 @@ class View(NamedTuple):
         return self.high - self.low
 
 
-def soil_index(friction: Array) -> Array:
+def soil_index(friction: NDArray[np.floating]) -> NDArray[np.intp]:
     """Which of SOILS each friction coefficient stands for."""
     return np.digitize(friction, _FRICTION_BETWEEN_SOILS)
 
@@ -59,7 +60,7 @@ def draw_course(axes: Axes, course: Course, view: View, title: str, inches: floa
     _draw_ground(axes, course.ground, view)
     trees = course.ground.trees
     # True to scale where that can be seen.
-    diameters = np.maximum(2 * trees[:, 2], 0.035 * view.size[0] / inches)
+    diameters = np.maximum(2 * trees[:, 2], 0.03 * view.size[0] / inches)
     trunks = EllipseCollection(
         diameters, diameters, 0, units="xy", offsets=trees[:, :2], offset_transform=axes.transData
     )
@@ -69,6 +70,7 @@ def draw_course(axes: Axes, course: Course, view: View, title: str, inches: floa
 
     style.dress(axes, title, "x (m)", "y (m)")
     axes.set(xlim=(view.low[0], view.high[0]), ylim=(view.low[1], view.high[1]), aspect="equal")
+    axes.set_facecolor(style.RULE)  # shows beyond the edge of the ground
     axes.ticklabel_format(style="plain", useOffset=False)
     for axis, share in zip((axes.xaxis, axes.yaxis), view.size / view.size[0], strict=True):
         axis.set_major_locator(MaxNLocator(max(round(inches * share), 3), steps=[1, 2, 5, 10]))

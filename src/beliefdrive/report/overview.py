@@ -19,7 +19,8 @@ def overview_figure(run: Run, evaluation: Evaluation) -> Figure:
     track = track_of(run)
     heights = [run_figures.maps_height(run, track), 0.85 * evaluation_figures.HEIGHT]
     figure = style.new_figure(sum(heights))
-    maps, scores = figure.subfigures(2, 1, height_ratios=heights)
+    grid = figure.add_gridspec(2, 1, height_ratios=heights)
+    maps, scores = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     run_figures.draw_maps(maps, run, track, run_figures.choose_spots(run, track))
     evaluation_figures.draw_scores(scores, evaluation)
     return figure

@@ -87,8 +87,8 @@ def _run_section(run: Run) -> Section:
             Picture(
                 style.data_uri(maps, "png"),
                 "Map of the course, with the path coloured by speed and two close-ups",
-                "The ellipses hold 95% of where a plan expected the vehicle to be, with its feedback and "
-                "sigma scale. The map shows plans end to end; each close-up shows one, made shortly before. "
+                "The ellipses are the plans' 95% regions for the vehicle's position, with feedback and sigma "
+                "scale, true to size. The map shows plans end to end, and each close-up a single plan. "
                 "The planner knows the heights and the trees, but not the soil.",
             ),
             Picture(

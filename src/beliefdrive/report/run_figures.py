@@ -61,7 +61,7 @@ def draw_maps(figure: Figure | SubFigure, run: Run, track: Track, spots: list[Sp
         panels = figure.subplot_mosaic("MM;AB", height_ratios=heights)
         close_up_inches, close_up_aspect = 4.7, _CLOSE_UP_ASPECT
     else:
-        close_up_inches = 9.1 - inches
+        close_up_inches = 8.7 - inches
         close_up_aspect = close_up_inches / (inches * view.size[1] / view.size[0] / 2 - 0.37)
         panels = figure.subplot_mosaic("MA;MB", width_ratios=[inches, close_up_inches])
 
@@ -127,9 +127,9 @@ def _layout(run: Run, track: Track) -> tuple[View, float, float]:
     if width > 1.6 * height:
         aspect = min(width / height, 4.0)
         return View.around(points, margin, aspect), 9.7, 9.7 / aspect + 4.5
-    aspect = float(np.clip(width / height, 0.5, 1.0))
-    inches = 3.9 + 3.2 * (aspect - 0.5)
-    return View.around(points, margin, aspect), inches, inches / aspect + 1.1
+    aspect = float(np.clip(width / height, 0.45, 1.0))
+    inches = 2.1 + 3.2 * aspect
+    return View.around(points, margin, aspect), inches, inches / aspect + 1.0
 
 
 def _draw_close_up(axes: Axes, run: Run, track: Track, spot: Spot, inches: float, aspect: float) -> View:
