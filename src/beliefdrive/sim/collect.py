@@ -28,8 +28,9 @@ UPSET_SECONDS = 1.5
 
 FIELD_CELLS = 1000
 SOFT_SHARE = 0.25
-# Drives take turns on these: the slope of the hills in degrees, and the height of the bumps in metres.
-FIELDS = ((7.0, 0.015), (1.0, 0.004), (19.0, 0.015), (5.0, 0.045))
+# Drives take turns on these: the slope of the hills in degrees, then the heights of long and of short
+# bumps in metres. The last is as rough as farmland in an airborne lidar map.
+FIELDS = ((7.0, 0.015, 0.02), (1.0, 0.004, 0.002), (19.0, 0.015, 0.01), (5.0, 0.04, 0.03))
 
 
 def collect(
@@ -70,12 +71,13 @@ def collect(
     return logs
 
 
-def _field(rng: np.random.Generator, slope: float, bumps: float) -> Ground:
+def _field(rng: np.random.Generator, slope: float, long_bumps: float, short_bumps: float) -> Ground:
     """Open ground for the RZR, centred on (0, 0)."""
     shape = (FIELD_CELLS, FIELD_CELLS)
     elevation = CELL * hills(rng, shape, 14 / CELL, slope)
     roughness = (1 + 0.6 * random_field(rng, shape, 15 / CELL)).clip(0.1, None)
-    elevation += bumps * roughness * random_field(rng, shape, 1.2 / CELL)
+    for height, width in ((long_bumps, 1.2), (short_bumps, 0.5)):
+        elevation += height * roughness * random_field(rng, shape, width / CELL)
     return replace(uniform_ground(elevation, CELL), friction=soil(rng, shape, 10 / CELL, SOFT_SHARE))
 
 

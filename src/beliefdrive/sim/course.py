@@ -48,10 +48,11 @@ class Course:
 
 def _trunk_mask(ground: Ground) -> NDArray[np.bool_]:
     """Every cell that a trunk touches. Testing the cells' centres would miss thin trees."""
-    mask = np.zeros(ground.elevation.shape, dtype=bool)
+    height, width = ground.elevation.shape
+    mask = np.zeros((height, width), dtype=bool)
     for u, v, radius in (ground.trees - (*ground.origin, 0.0)) / ground.resolution:
-        rows = np.arange(max(round(v - radius), 0), min(round(v + radius) + 1, mask.shape[0]))
-        columns = np.arange(max(round(u - radius), 0), min(round(u + radius) + 1, mask.shape[1]))
+        rows = np.arange(max(round(v - radius), 0), min(round(v + radius) + 1, height))
+        columns = np.arange(max(round(u - radius), 0), min(round(u + radius) + 1, width))
         gap_y, gap_x = np.maximum(np.abs(rows - v) - 0.5, 0), np.maximum(np.abs(columns - u) - 0.5, 0)
         mask[np.ix_(rows, columns)] |= np.hypot(gap_y[:, None], gap_x) <= radius
     return mask

@@ -55,7 +55,7 @@ def scatter_trees(
 
 
 def clear_path(trees: NDArray[np.float64], path: ArrayLike, width: float) -> NDArray[np.float64]:
-    """The trees that leave a lane of `width` along the (N, 2) points of `path`, and half of it at each end."""
+    """The trees that stand clear of a lane of `width` along the (N, 2) points of `path`."""
     points = np.asarray(path, dtype=np.float64)
     for start, step in zip(points[:-1], np.diff(points, axis=0), strict=True):
         offset = trees[:, :2] - start

@@ -130,7 +130,7 @@ class RandomDriver:
         return np.arange(0, self._rng.uniform(shortest, longest), self._period)
 
     def _jitter(self, time: Signal) -> Signal:
-        """Noise of unit size that drifts and jumps at each replanning, as a sampling planner's output does."""
+        """Noise of unit size that drifts, and jumps at each replanning, like a sampling planner's output."""
         cycle = (time / PLANNER_PERIOD).astype(int)
         memory = self._rng.uniform(0.6, 0.97)
         drift, jumps = self._rng.standard_normal((2, cycle[-1] + 1))

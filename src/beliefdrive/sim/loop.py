@@ -1,0 +1,107 @@
+"""The closed loop: a planner drives the simulated vehicle, seeing only its sensors and the map."""
+
+import itertools
+import time
+from typing import Any, Protocol
+
+import numpy as np
+
+from beliefdrive.belief.model import BeliefModel
+from beliefdrive.files import PathLike
+from beliefdrive.planning import Observation, Planner, PlannerConfig
+from beliefdrive.progress import Progress, silent
+from beliefdrive.sim.course import Course
+from beliefdrive.sim.courses import load_course
+from beliefdrive.sim.plant import TICK, Plant
+from beliefdrive.sim.referee import Referee
+from beliefdrive.sim.run import Run, Tube
+from beliefdrive.sim.seeds import generator
+from beliefdrive.sim.sensors import Sensors
+from beliefdrive.sim.signals import LOG_PERIOD, PARKED, Controls, as_log
+from beliefdrive.systems.vehicle import RZR, Vehicle
+
+STAGE = "Driving"
+PLAN_PERIOD = 0.05
+TUBE_PERIOD = 1.0
+
+
+class Driver(Protocol):
+    """The part of Planner that the loop uses. `step` returns a Plan, or something like one."""
+
+    @property
+    def engine(self) -> str: ...
+
+    def set_route(self, route: Any, /) -> None: ...
+
+    def step(self, observation: Observation, /, *, now: float) -> Any: ...
+
+
+def simulate(
+    course: Course | PathLike,
+    model: BeliefModel,
+    *,
+    vehicle: Vehicle = RZR,
+    config: PlannerConfig | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Run:
+    """Drive a course with a Planner on `model`.
+
+    `seed` draws the course and the sensors' noise. It seeds the planner too, unless there is a `config`.
+    """
+    if not isinstance(course, Course):
+        course = load_course(course, seed, vehicle)
+    planner = Planner(model, course.terrain, config or PlannerConfig(seed=seed))
+    return drive(course, planner, vehicle, seed, progress)
+
+
+def drive(
+    course: Course, planner: Driver, vehicle: Vehicle = RZR, seed: int = 0, progress: Progress = silent
+) -> Run:
+    """Give the planner the route, and let it drive until the referee ends the run.
+
+    Simulated time stands still while the planner thinks, so a run does not depend on the computer.
+    """
+    progress(STAGE, 0.0)
+    plant, referee = Plant(vehicle, course.ground, course.start), Referee(course, vehicle)
+    sensors = Sensors(vehicle, TICK, generator(seed, "sensors"))
+    planner.set_route(course.route)
+    plan_ticks, log_ticks = round(PLAN_PERIOD / TICK), round(LOG_PERIOD / TICK)
+
+    plan = command = outcome = None
+    controls = PARKED
+    sent: dict[float, Any] = {}
+    states, issued, seconds = [], [], []
+    tubes: list[Tube] = []
+    for tick in itertools.count():
+        truth = plant.state()
+        sensors.measure(truth)
+        if tick % plan_ticks == 0 and (reading := sensors.latest(truth.time)):
+            observation = Observation(**reading._asdict(), applied=sent[reading.time])
+            began = time.perf_counter()
+            plan = planner.step(observation, now=truth.time)
+            seconds.append(time.perf_counter() - began)
+            if truth.time >= len(tubes) * TUBE_PERIOD:
+                arrays = (np.array(array, dtype=np.float64) for array in (plan.offset, plan.mean, plan.cov))
+                tubes.append(Tube(float(plan.start), *arrays))
+                progress(STAGE, referee.done)
+        # Commands change only on the log's rows, so that the log holds exactly what was sent.
+        if tick % log_ticks == 0:
+            if plan is not None:
+                command = plan.command_at(truth.time)
+                controls = Controls(command.throttle, command.brake, command.steer)
+            states.append(truth)
+            issued.append(controls)
+            outcome = referee.judge(plant, arrived=plan is not None and plan.status == "arrived")
+            if outcome:
+                break
+        sent[truth.time] = command
+        plant.advance(controls)
+
+    assert outcome is not None
+    progress(STAGE, 1.0)
+    log = as_log(course.name, states, issued)
+    distance = float(np.hypot(np.diff(log.channels["x"]), np.diff(log.channels["y"])).sum())
+    # The first step may compile.
+    p50, p99 = (1e3 * np.percentile(seconds[1:] or seconds or [0.0], [50, 99])).tolist()
+    return Run(course, outcome, distance, plant.time, planner.engine, p50, p99, log, tubes)
