@@ -1,7 +1,7 @@
 """A spinning wheel and its tyre, which turn a hub's motion over the ground into a force on the hub.
 
-MuJoCo's own contacts are not used here: they grip rigidly up to the friction limit, lift a sliding
-wheel off the ground, and catch on the edges between a height field's cells.
+MuJoCo's own contacts are not used here: they have no slip angle, and a sphere that slides on them at
+speed hops, spending most steps in the air.
 
 The tread is a spring that sliding stretches and rolling relaxes. With slip velocity s, rim speed w,
 relaxation length σ, load N and cornering stiffness C:
