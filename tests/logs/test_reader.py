@@ -59,6 +59,8 @@ SAVED = {
     "separator ends header": table(header=HEADER + ","),
     "unnamed index": table([f"{i},{row}" for i, row in enumerate(ROWS)], "," + HEADER),
     "text": table([row + ',"wet, ""slow"""' for row in ROWS], HEADER + ",note"),
+    "inch mark": table([ROWS[0] + ',5" lift', *(row + ",-" for row in ROWS[1:])], HEADER + ",note"),
+    "space before quotes": table(['"' + row.replace(",", '", "') + '"' for row in ROWS]),
     "reversed": table(ROWS[::-1]),
     "shuffled": table(random.Random(0).sample(ROWS, len(ROWS))),
     "late row": table([*ROWS[:3], *ROWS[4:30], ROWS[3], *ROWS[30:]]),

@@ -3,7 +3,6 @@ import io
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 from beliefdrive.errors import InputError
+from beliefdrive.learning.scores import Evaluation
 from beliefdrive.logs import Log
 from beliefdrive.report import overview_figure, style, write_report
 from beliefdrive.sim.course import Course
@@ -20,7 +20,7 @@ from beliefdrive.sim.run import Run, Tube
 X0, Y0 = 564_000.0, 5_146_000.0
 NAME = '<script src="x"></script> & $\\frac$.csv'
 OFFSET = np.arange(1, 21) / 4
-EVALUATION = SimpleNamespace(
+EVALUATION = Evaluation(
     logs=(NAME,),
     windows=120,
     offset=OFFSET,
@@ -29,11 +29,6 @@ EVALUATION = SimpleNamespace(
     nll_curve=np.log(OFFSET),
     radius_curve=OFFSET / 2,
     baseline_error_curve=OFFSET,
-    horizon=5.0,
-    error=1.25,
-    coverage=0.9,
-    nll=1.61,
-    verdict="Off by 1.25 m at 5 s.",
 )
 
 
@@ -77,7 +72,7 @@ def test_the_page_leads_with_verdicts_needs_no_other_file_and_keeps_names_as_tex
     assert page.texts[:3] == [
         NAME,
         "Reached the goal after 80 m and 10 s, at a mean of 8.0 m/s.",
-        "Off by 1.25 m at 5 s.",
+        EVALUATION.verdict,
     ]
     assert sum(NAME in text for text in page.texts) == 3
     assert "script" not in page.tags

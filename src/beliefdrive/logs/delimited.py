@@ -116,8 +116,14 @@ def _data_rows(text: str, header: Header) -> pl.DataFrame:
         .with_row_index("number", offset=1)
         .slice(header.line)
         .filter(line.str.contains(r'[^\s,;"]') & ~comment)
-        .with_columns(bare=line.str.replace_all(r'"[^"]*"', "q") if '"' in text else line)
+        .with_columns(bare=line)
     )
+    if '"' in text:
+        # A quotation mark counts only where it opens a cell: 5" tyres are plain text.
+        opening = f'(^|{header.separator}) *"'
+        quoted, plain = line.str.replace_all(opening, '${1}"'), line.str.replace_all('"', "'")
+        rows = rows.with_columns(line=pl.when(line.str.contains(opening)).then(quoted).otherwise(plain))
+        rows = rows.with_columns(bare=line.str.replace_all(r'"[^"]*"', "q"))
     if rows.height and not text.endswith("\n") and rows["number"][-1] == text.count("\n") + 1:
         last = rows["bare"][-1].split(header.separator)
         if len(last) < header.filled or _UNFINISHED_CELL.fullmatch(last[-1]):
