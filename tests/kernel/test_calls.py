@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from kernel.agreement import normal
 
 from beliefdrive.errors import BeliefdriveError, InputError
 from beliefdrive.kernel import ENGINES, UnsupportedOperation, build
 from beliefdrive.kernel.pool import run_together
-from kernel.agreement import normal
 
 SHARED = {"gain": normal(2), "offset": 1.0, "shift": 2, "on": True}
 

@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kernel.agreement import normal
 
 from beliefdrive.kernel import Table, build
 from beliefdrive.kernel.lowering import lower
 from beliefdrive.kernel.schedule import Schedule
 from beliefdrive.kernel.signature import Signature
-from kernel.agreement import normal
 
 
 def operations(function, shared, samples):

@@ -5,15 +5,18 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from kernel.agreement import SPECIAL, assert_agrees, assert_same, normal, pairs
 
 from beliefdrive.kernel import build
-from kernel.agreement import SPECIAL, assert_agrees, assert_same, normal, pairs
 
 WIDTHS = (1, 8, 16)
 INTEGERS = np.array([0, 1, -1, 2, 7, -7, 31, 32, 33, 123456789, 2**31 - 1, -(2**31)], np.int32)
 
-UNARY = """neg abs sign floor ceil round sqrt rsqrt cbrt square reciprocal exp exp2 expm1 log log1p logistic sin cos
-tan asin acos atan sinh cosh tanh asinh acosh atanh erf erf_inv is_finite stop_gradient""".split()  # noqa: SIM905
+UNARY = [
+    *("neg", "abs", "sign", "floor", "ceil", "round", "sqrt", "rsqrt", "cbrt", "square", "reciprocal"),
+    *("exp", "exp2", "expm1", "log", "log1p", "logistic", "sin", "cos", "tan", "asin", "acos", "atan"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erf_inv", "is_finite", "stop_gradient"),
+]
 COMPARISONS = ["lt", "le", "gt", "ge", "eq", "ne", "min", "max"]
 BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor"]
 SHIFTS = ["shift_left", "shift_right_logical", "shift_right_arithmetic"]
@@ -162,6 +165,23 @@ def test_products():
         }
 
     assert_agrees(function, normal(53, 9), normal(19, 3, 9), WIDTHS, rtol=1e-4, atol=1e-4)
+
+
+def test_curves_and_geometry():
+    def function(shared, x):
+        knots, heights = shared
+        return {
+            "interp": jnp.interp(x, knots, heights),
+            "search": [jnp.searchsorted(knots, x, side) for side in ("left", "right")],
+            "polynomial": jnp.polyval(heights, x),
+            "vectors": [jnp.cross(x, heights[:3]), jnp.diff(x), jnp.trace(jnp.outer(x, x))],
+            "choice": [jnp.select([x > 1, x > 0], [x, -x], 7.0), jax.nn.one_hot(jnp.argmax(x), 3)],
+            "angles": [jnp.unwrap(4 * x), jnp.sinc(x), jnp.copysign(x, x[0])],
+        }
+
+    samples = normal(19, 3)
+    samples[0] = -1, 0, 1  # on the knots
+    assert_agrees(function, (np.linspace(-1, 1, 5, dtype="f4"), normal(5)), samples, rtol=1e-5, atol=1e-5)
 
 
 def test_branches_and_wrappers():

@@ -5,9 +5,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from kernel.agreement import assert_same, normal
 
 from beliefdrive.kernel import Table, build
-from kernel.agreement import assert_same, normal
 
 STEPS, HIDDEN, SIDE = 12, 8, 20
 

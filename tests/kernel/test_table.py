@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kernel.agreement import assert_agrees, normal
 
 from beliefdrive.errors import InputError
 from beliefdrive.kernel import ENGINES, Table, UnsupportedOperation, build
-from kernel.agreement import assert_agrees, normal
 
 COUNTS = (1, 2, 3, 4, 7, 8, 13, 16)
 EXTREMES = np.array([-(2**31), -17, -1, 0, 1, 5, 2**30, 2**31 - 1], np.int32)

@@ -48,7 +48,6 @@ def _function(out: Writer, name: str, parameters: str) -> Iterator[None]:
     bits = 32 * out.target.width
     out.do(f'define void @{name}({parameters}) nounwind "min-legal-vector-width"="{bits}" {{')
     out.begin(out.name())
-    out.do(f"%lanes = alloca [{out.target.width} x i32], align 64")
     with _denormals_flushed(out):
         yield
     out.do("ret void\n}")

@@ -87,6 +87,14 @@ def round_to_whole(x: Node, rounding_method: jax.lax.RoundingMethod) -> Node:
     return (abs(x - whole) >= 0.5).select(whole + sign(x), whole)
 
 
+def _ordinal(x: Node) -> Node:
+    """An integer that sorts as the float does in IEEE's total order, where NaN has a place too."""
+    if x.kind != "f32":
+        return x
+    bits = x.bitcast("i32")
+    return (bits < 0).select(bits ^ 0x7FFFFFFF, bits)
+
+
 def _shift(op: str) -> Callable[[Node, Node], Node]:
     def shift(x: Node, by: Node) -> Node:
         """XLA shifts every bit out where LLVM's result is undefined."""
@@ -121,6 +129,8 @@ ELEMENTWISE: dict[str, Callable[..., Node]] = {
     "select_n": select,
     "gt": lambda a, b: a > b,
     "ge": lambda a, b: a >= b,
+    "lt_to": lambda a, b: _ordinal(a) < _ordinal(b),
+    "le_to": lambda a, b: _ordinal(a) <= _ordinal(b),
     "not": lambda x: ~x,
     "square": lambda x: x * x,
     "rsqrt": lambda x: 1 / x.apply("sqrt"),

@@ -1,7 +1,7 @@
 """From the scheduled graph to the body of an LLVM function, at any vector width.
 
 The body expects these pointers: %shared (the packed leaves), %sources (an address and a length for each
-source), %uniform (what is computed once a call), %scratch (this thread's buffers) and %lanes (one vector).
+source), %uniform (what is computed once a call) and %scratch (this thread's buffers).
 """
 
 from collections import defaultdict

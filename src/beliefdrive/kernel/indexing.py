@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,15 @@ MAX_SELECTS = 16
 
 Starts = Sequence[Node]
 Shape = Sequence[int]
+
+
+def _at(index: Iterable[int | slice]) -> Any:
+    """An index that gives an array even where it picks a single node."""
+    return (*index, ...)
+
+
+def static_slice(array: Nodes, starts: Shape, limits: Shape, strides: Shape | None) -> Nodes:
+    return array[_at(map(slice, starts, limits, strides or [1] * array.ndim))]
 
 
 def _clamp(starts: Starts, shape: Shape, sizes: Shape) -> list[Node]:
@@ -43,7 +52,7 @@ def _placements(graph: Graph, starts: Starts, shape: Shape, sizes: Shape) -> Ite
         here = graph.constant(True, "bool")
         for start, value in zip(starts, corner, strict=True):
             here &= start.apply("eq", value)
-        yield here, (*(slice(value, value + size) for value, size in zip(corner, sizes, strict=True)), ...)
+        yield here, _at(slice(value, value + size) for value, size in zip(corner, sizes, strict=True))
 
 
 def dynamic_slice(graph: Graph, array: Nodes, starts: Starts, sizes: Shape) -> Nodes:
@@ -108,7 +117,7 @@ def gather(
         window = dynamic_slice(graph, array, starts, sizes)
         if fill is not None:
             window = each(_fits(graph, starts, array.shape, sizes).select, window, array_of([fill], ()))
-        result[(*position, ...)] = window.reshape(window_shape)
+        result[_at(position)] = window.reshape(window_shape)
     return np.moveaxis(result, range(indices.ndim - 1, result.ndim), numbers.offset_dims)
 
 
@@ -130,7 +139,7 @@ def scatter(
         numbers.scatter_indices_batching_dims,
     )
     for position, starts in _windows(graph, array.ndim, indices, *axes):
-        update = np.expand_dims(updates[(*position, ...)], inserted)
+        update = np.expand_dims(updates[_at(position)], inserted)
         enabled = None if mode == GatherScatterMode.CLIP else _fits(graph, starts, array.shape, update.shape)
         array = update_slice(graph, array, update, starts, combine, enabled)
     return array

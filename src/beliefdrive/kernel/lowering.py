@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.extend.core import Literal
+from jax.extend.core import ClosedJaxpr, Literal
 
 from beliefdrive.kernel import elementwise
 from beliefdrive.kernel.arrays import Nodes, array_of, constants, each, kind_of
@@ -112,18 +112,17 @@ class _Walker:
         self.longest_reads: dict[int, int] = {}
 
     def run(self, jaxpr: Any, inputs: Sequence[Any]) -> list[Any]:
-        values = dict(
-            zip(jaxpr.jaxpr.invars if hasattr(jaxpr, "consts") else jaxpr.invars, inputs, strict=True)
-        )
-        captured: dict[Any, Any] = {}
-        if hasattr(jaxpr, "consts"):
+        captured: dict[Any, Any] = {}  # made into nodes on first use, since a dead one may be large
+        if isinstance(jaxpr, ClosedJaxpr):
             captured, jaxpr = dict(zip(jaxpr.jaxpr.constvars, jaxpr.consts, strict=True)), jaxpr.jaxpr
+        values = dict(zip(jaxpr.invars, inputs, strict=True))
 
         def value(variable: Any) -> Any:
+            dtype = variable.aval.dtype
             if isinstance(variable, Literal):
-                return constants(self.graph, variable.val, variable.aval.dtype)
+                return constants(self.graph, variable.val, dtype)
             if variable not in values:
-                values[variable] = constants(self.graph, captured[variable], variable.aval.dtype)
+                values[variable] = constants(self.graph, captured[variable], dtype)
             return values[variable]
 
         for equation in _live_equations(jaxpr):
@@ -139,10 +138,10 @@ class _Walker:
             return self._scan(equation, inputs)
         if name == "cond":
             return self._cond(params["branches"], inputs[0].item(), inputs[1:])
-        if name not in RULES or (
-            name == "scatter" and params["update_jaxpr"] is not None and _applies(params)
-        ):
+        if name not in RULES:
             raise UnsupportedOperation(f"the JAX operation '{name}'")
+        if name == "scatter" and params["update_jaxpr"] is not None and params["update_jaxpr"].eqns:
+            raise UnsupportedOperation("a scatter that applies a function")
         if name == "table_read":
             if not isinstance(inputs[0], Source):
                 raise UnsupportedOperation("reading a Table that is not part of `shared`")
@@ -185,11 +184,6 @@ class _Walker:
             _flatten(results[:carries]), [_flatten([row]) for row in results[carries:]]
         )
         return _unflatten(last, initial) + list(map(array_of, stacked, shapes))
-
-
-def _applies(params: dict[str, Any]) -> bool:
-    """Whether a plain scatter computes its update, as `.at[].apply` does."""
-    return bool(params["update_jaxpr"].eqns)
 
 
 def _row(array: Nodes, position: Node) -> Nodes:

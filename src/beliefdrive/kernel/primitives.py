@@ -50,8 +50,8 @@ def _reshape(call: Call, x: Nodes) -> Nodes:
 
 
 def _slice(call: Call, x: Nodes) -> Nodes:
-    strides = call.params["strides"] or [1] * x.ndim
-    return x[(*map(slice, call.params["start_indices"], call.params["limit_indices"], strides), ...)]
+    params = call.params
+    return indexing.static_slice(x, params["start_indices"], params["limit_indices"], params["strides"])
 
 
 def _split(call: Call, x: Nodes) -> list[Nodes]:

@@ -13,8 +13,8 @@ MAX_RUN = 8
 def read(out: Writer, base: str, start: str, count: int, used: Collection[int], lanes: int) -> dict[int, str]:
     """The `used` channels of the `count` words at `base[start]`, as one float vector each."""
     if lanes == 1:
-        first = out.offset(base, start)
-        return {channel: out.load(out.offset(first, channel), "f32", 1) for channel in used}
+        address = out.offset(base, start)
+        return {channel: out.load(out.offset(address, channel), "f32", 1) for channel in used}
     addresses = _addresses(out, base, start, lanes)
     channels: dict[int, str] = {}
     while missing := sorted(set(used) - set(channels)):
@@ -28,11 +28,9 @@ def read(out: Writer, base: str, start: str, count: int, used: Collection[int], 
 
 
 def _addresses(out: Writer, base: str, start: str, lanes: int) -> list[str]:
-    # Reloading the lanes from memory is cheaper than extracting them; volatile stops LLVM undoing it.
-    out.do(f"store volatile <{lanes} x i32> {start}, ptr %lanes, align {4 * lanes}")
     addresses = []
     for lane in range(lanes):
-        index = out.let(f"load volatile i32, ptr {out.offset('%lanes', lane)}")
+        index = out.let(f"extractelement <{lanes} x i32> {start}, i32 {lane}")
         addresses.append(out.let(f"getelementptr i32, ptr {base}, i64 {out.let(f'zext i32 {index} to i64')}"))
     return addresses
 

@@ -34,6 +34,9 @@ class Arguments(NamedTuple):
 
 
 class Signature:
+    shared_tree: Any
+    sample_tree: Any
+
     def __init__(self, shared: Any, samples: Any) -> None:
         paths, self.shared_tree = jax.tree.flatten_with_path(shared)
         nodes = jax.tree.leaves(shared, is_leaf=lambda node: isinstance(node, Table))

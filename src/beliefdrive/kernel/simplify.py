@@ -1,7 +1,8 @@
 """Constant folding and algebraic identities, applied as each node is made.
 
 A constant zero is structural: x · 0 and 0 / x are 0 even where x is NaN or infinite, and x + 0 is x
-even where x is −0. That removes the zeros of a Jacobian. No other rule changes a value beyond rounding.
+even where x is −0. That removes the zeros of a Jacobian. Other rules change at most a rounding
+or the sign of a zero.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import numpy as np
 if TYPE_CHECKING:
     from beliefdrive.kernel.graph import Node
 
-_PACKED = {"f32": np.float32, "i32": np.int32, "u32": np.uint32}
+_PACKED: dict[str, Any] = {"f32": np.float32, "i32": np.int32, "u32": np.uint32}
 
 # On Python numbers. `Graph.constant` then rounds a float, or wraps an integer, to 32 bits.
 _EVALUATE: dict[str, Callable[..., Any]] = {

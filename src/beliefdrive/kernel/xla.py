@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import jax
@@ -12,6 +13,19 @@ from beliefdrive.kernel.signature import Signature
 
 # XLA makes one pass over the samples for each fused operation, so a chunk's arrays should stay in cache.
 CHUNK = 256
+
+# On a rollout's many small arrays, XLA's own loops beat its library calls and its newer emitters.
+_CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_use_fusion_emitters": False}
+
+
+@cache
+def _compiler_options() -> dict[str, Any]:
+    """The options above, unless this release of XLA has dropped one."""
+    try:
+        jax.jit(lambda x: x, compiler_options=_CPU_OPTIONS).lower(0.0).compile()
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return _CPU_OPTIONS
 
 
 class XlaKernel:
@@ -24,7 +38,7 @@ class XlaKernel:
         self._threads = threads
         self._signature = Signature(shared, samples)
         self._signature.check(shared, samples)
-        self._compiled = jax.jit(self._run_chunk)
+        self._compiled = jax.jit(self._run_chunk, compiler_options=_compiler_options())
         self._resident: dict[int, tuple[np.ndarray, jax.Array]] = {}
 
     def __call__(self, shared: Any, samples: Any) -> Any:
