@@ -76,7 +76,7 @@ class Series:
 
     def between_rows(self, times: Times) -> Values:
         """Values by linear interpolation, held beyond the ends."""
-        return self._interpolate(times, self.time, self.values)
+        return _interpolate(times, self.time, self.values)
 
     def as_known_at(self, times: Times) -> Values:
         """Values extrapolated from the last two rows at or before each time: nothing later is read."""
@@ -87,15 +87,19 @@ class Series:
         return self.values[row] + ahead[..., None] * (self.values[row] - self.values[earlier])
 
     def held_means(self, edges: Times) -> Values:
-        """The mean over each interval between `edges` (their last axis), each row holding until the next."""
-        time = np.r_[min(edges.min(), self.time[0]) - 1, self.time, max(edges.max(), self.time[-1]) + 1]
-        held = np.concatenate([self.values[:1], self.values])
-        integral = np.concatenate([0 * held[:1], np.cumsum(held * np.diff(time)[:, None], axis=0)])
-        return np.diff(self._interpolate(edges, time, integral), axis=-2) / np.diff(edges)[..., None]
+        return held_means(self.time, self.values, edges)
 
-    @staticmethod
-    def _interpolate(times: Times, known: np.ndarray, values: np.ndarray) -> Values:
-        result = np.empty((*times.shape, values.shape[1]))
-        for channel in range(values.shape[1]):
-            result[..., channel] = np.interp(times, known, values[:, channel])
-        return result
+
+def held_means(time: np.ndarray, values: np.ndarray, edges: Times) -> Values:
+    """The mean over each interval between `edges` (their last axis), each row holding until the next."""
+    time = np.concatenate([[min(edges.min(), time[0]) - 1], time, [max(edges.max(), time[-1]) + 1]])
+    held = np.concatenate([values[:1], values])
+    integral = np.concatenate([0 * held[:1], np.cumsum(held * np.diff(time)[:, None], axis=0)])
+    return np.diff(_interpolate(edges, time, integral), axis=-2) / np.diff(edges)[..., None]
+
+
+def _interpolate(times: Times, known: np.ndarray, values: np.ndarray) -> Values:
+    result = np.empty((*times.shape, values.shape[1]))
+    for channel in range(values.shape[1]):
+        result[..., channel] = np.interp(times, known, values[:, channel])
+    return result

@@ -1,0 +1,288 @@
+"""The belief model: one set of equations for training, prediction and planning.
+
+    x⁺ = f(x, u, ζ)                the system's physics, with the learned forces ζ
+    Σ⁺ = Ā Σ Āᵀ + Q dt             Ā = A − B K, with A and B the Jacobians of f at fixed ζ
+    Q  = G S Gᵀ + R Uᵀ U Rᵀ        G = ∂f/∂ζ / dt
+
+A step has three stages, `actuate`, `move` and `spread`. None depends on a later one, so training fits
+them in turn, each on the stored results of those before it.
+"""
+
+import dataclasses
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from beliefdrive.belief.covariance import Square, product, propagate
+from beliefdrive.belief.envelope import Envelope
+from beliefdrive.belief.ilstm import ILstm, Memory, Sizes
+from beliefdrive.belief.noise import NoiseModel, noise_outputs, process_noise
+from beliefdrive.belief.window import Past, Window
+from beliefdrive.files import PathLike
+from beliefdrive.systems.frames import body_axes
+from beliefdrive.systems.system import Actuators, Command, Effort, Forces, Ground, State, System
+
+_ACTUATOR_CORRECTION = 0.3
+"""The most that the actuator network adds to a command."""
+
+
+class Architecture(NamedTuple):
+    mean: Sizes = Sizes(initialiser=16, predictor=8, head=16)
+    noise: Sizes = Sizes(initialiser=8, predictor=4, head=8)
+    actuator: Sizes = Sizes(initialiser=4, predictor=2, head=4)
+
+
+class Drive(NamedTuple):
+    """The actuators, and the state of the network that corrects them (None without sensors)."""
+
+    actuators: Actuators
+    memory: Memory | None
+
+
+class Belief(NamedTuple):
+    """A Gaussian over the state, with all else that one step hands to the next."""
+
+    mean: State
+    cov: Square
+    drive: Drive
+    mean_memory: Memory
+    noise_memory: Memory
+
+
+class Motion(NamedTuple):
+    """One step of the mean: where it began, what acted on it, and what the networks saw."""
+
+    state: State
+    effort: Effort
+    ground: Ground
+    forces: Forces
+    features: Float[Array, " features"]
+    novelty: Array
+
+
+class Linearisation(NamedTuple):
+    transition: Square
+    """Ā"""
+    force_jacobian: Float[Array, "states forces"]
+    """G"""
+    axes: Square
+    """R"""
+
+
+class BeliefModel(eqx.Module):
+    """A system with fitted parameters, and the networks that correct it and say how unsure it is."""
+
+    system: System
+    envelope: Envelope
+    surprise_scale: Float[Array, " states"]
+    """The usual size of the physics' error over one step."""
+    compensation: ILstm
+    noise: NoiseModel
+    actuator: ILstm | None
+    dt: float = eqx.field(static=True)
+    horizon: float = eqx.field(static=True)
+    """The seconds ahead that it was trained to predict."""
+    notes: tuple[str, ...] = eqx.field(static=True, default=())
+    """What training could not learn from its logs."""
+
+    @classmethod
+    def untrained(
+        cls,
+        system: System,
+        dt: float,
+        horizon: float,
+        architecture: Architecture | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """The physics alone, with noise of unit size."""
+        sizes, rng = architecture or Architecture(), np.random.default_rng(seed)
+        states, forces, sensors = len(system.states), len(system.forces), len(system.sensors)
+        features = len(feature_names(system))
+        recalled = features + states + 1
+
+        def filled(count: int, value: float) -> Array:
+            return np.full(count, value, np.float32)  # type: ignore[return-value]
+
+        noise = ILstm.untrained(recalled, features, noise_outputs(states, forces), sizes.noise, rng)
+        return cls(
+            system=system,
+            envelope=Envelope(*(filled(features, value) for value in (0, 1, -1e6, 1e6))),
+            surprise_scale=filled(states, 1),
+            compensation=ILstm.untrained(recalled, features, forces, sizes.mean, rng),
+            noise=NoiseModel(noise, filled(forces, 0), filled(states, 0), filled(states, 0)),
+            actuator=ILstm.untrained(3 * sensors, 2 * sensors, sensors, sizes.actuator, rng)
+            if sensors
+            else None,
+            dt=dt,
+            horizon=horizon,
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as one safetensors file."""
+        from beliefdrive.belief.storage import save
+
+        save(self, path)
+
+    def reading(self, columns: Collection[str]) -> Self:
+        """The model as it must be set to follow a log with these columns."""
+        system = self.system.reading(columns)
+        return dataclasses.replace(self, system=system, actuator=self.actuator if system.sensors else None)
+
+    # A whole belief
+
+    def begin(self, past: Past) -> Belief:
+        """The belief at the end of `past`."""
+        drive, efforts = self.replay_actuators(past)
+        recalled = self.recall(past, efforts)
+        start = past.states[-1]
+        cov = self.noise.start_cov(body_axes(self.system, start))
+        return Belief(start, cov, drive, self.compensation.start(recalled), self.start_noise(recalled))
+
+    def advance(self, belief: Belief, command: Command, ground: Ground, closed_loop: bool = False) -> Belief:
+        """The belief one step on, under a command whose delay has passed."""
+        drive, effort = self.actuate(belief.drive, command)
+        mean, mean_memory, motion = self.move(belief.mean, belief.mean_memory, effort, ground)
+        linear = self.linearise(motion, closed_loop)
+        cov, noise_memory = self.spread(belief.cov, belief.noise_memory, motion, linear)
+        return Belief(mean, cov, drive, mean_memory, noise_memory)
+
+    def roll_out(
+        self, window: Window
+    ) -> tuple[Float[Array, "steps states"], Float[Array, "steps states states"]]:
+        """The open-loop mean and covariance at the start and after each step of the window's horizon."""
+        past, commands, ground = window.split(self.system.delays(), self.dt)
+
+        def step(belief: Belief, inputs: tuple[Command, Ground]) -> tuple[Belief, tuple[State, Square]]:
+            return self.advance(belief, *inputs), (belief.mean, belief.cov)
+
+        last, (mean, cov) = jax.lax.scan(step, self.begin(past), (commands, ground))
+        return jnp.concatenate([mean, last.mean[None]]), jnp.concatenate([cov, last.cov[None]])
+
+    # The actuators
+
+    def replay_actuators(self, past: Past) -> tuple[Drive, Float[Array, "past controls"]]:
+        """The actuators at the end of `past`, held to their sensors, and the efforts that they gave."""
+        sensed, moved = self._sensor_indices()
+
+        def corrected(actuators: Actuators, measured: Array) -> tuple[Actuators, Array]:
+            miss = jnp.where(jnp.isnan(measured), 0.0, jnp.nan_to_num(measured) - actuators[sensed])
+            return actuators.at[sensed].add(miss), miss
+
+        def step(
+            actuators: Actuators, inputs: tuple[Command, Array]
+        ) -> tuple[Actuators, tuple[Effort, Array]]:
+            command, measured = inputs
+            actuators, effort = self.system.actuate(actuators, command, self.dt)
+            actuators, miss = corrected(actuators, measured)
+            return actuators, (effort, jnp.concatenate([actuators[sensed], command[moved], 10 * miss]))
+
+        first, _ = corrected(self.system.settled(past.commands[0]), past.measured[0])
+        actuators, (efforts, recalled) = jax.lax.scan(step, first, (past.commands, past.measured[1:]))
+        return Drive(actuators, self.actuator and self.actuator.start(recalled)), efforts
+
+    def actuate(self, drive: Drive, command: Command) -> tuple[Drive, Effort]:
+        memory = drive.memory
+        if self.actuator is not None and memory is not None:
+            sensed, moved = self._sensor_indices()
+            memory, output = self.actuator.step(
+                memory, jnp.concatenate([drive.actuators[sensed], command[moved]])
+            )
+            command = command.at[moved].add(_ACTUATOR_CORRECTION * jnp.tanh(output))
+        actuators, effort = self.system.actuate(drive.actuators, command, self.dt)
+        return Drive(actuators, memory), effort
+
+    def sensed(self, drive: Drive) -> Float[Array, " sensors"]:
+        """What the actuators' sensors would read."""
+        return drive.actuators[self._sensor_indices()[0]]
+
+    def _sensor_indices(self) -> tuple[np.ndarray, np.ndarray]:
+        """The actuator states that have a sensor, and the controls that move them."""
+        sensors = self.system.sensors
+        return np.array([s.actuator for s in sensors], int), np.array([s.control for s in sensors], int)
+
+    # The mean
+
+    def features(self, state: State, effort: Effort) -> Float[Array, " features"]:
+        return jnp.stack(list(self.system.features(state, effort).values()))
+
+    def surprise(self, state: State, effort: Effort, ground: Ground, following: State) -> State:
+        """By how much the physics alone misses `following`, along the body's axes."""
+        expected = self.system.step(state, effort, ground, jnp.zeros(len(self.system.forces)), self.dt)
+        return (following - expected) @ body_axes(self.system, state)
+
+    def recall(self, past: Past, efforts: Float[Array, "past controls"]) -> Float[Array, "past recalled"]:
+        """What the initialisers read of each past step: its features, its surprise, and whether it is known."""
+
+        def row(state: State, effort: Effort, ground: Ground, following: State, known: Array) -> Array:
+            features, _ = self.envelope(self.features(state, effort))
+            surprise = 3 * jnp.tanh(
+                self.surprise(state, effort, ground, following) / (3 * self.surprise_scale)
+            )
+            return known * jnp.concatenate([features, surprise, jnp.ones(1)])
+
+        return jax.lax.map(
+            lambda step: row(*step), (past.states[:-1], efforts, past.ground, past.states[1:], past.known)
+        )
+
+    def move(
+        self, state: State, memory: Memory, effort: Effort, ground: Ground
+    ) -> tuple[State, Memory, Motion]:
+        features, novelty = self.envelope(self.features(state, effort))
+        memory, output = self.compensation.step(memory, features)
+        # A planner exploits whatever is wrong, so far from the training data the physics takes over.
+        forces = np.float32(list(self.system.forces.values())) * jnp.tanh(output) * (1 - novelty)
+        following = self.system.step(state, effort, ground, forces, self.dt)
+        return following, memory, Motion(state, effort, ground, forces, features, novelty)
+
+    # The covariance
+
+    def linearise(self, motion: Motion, closed_loop: bool = False) -> Linearisation:
+        def step(state: State, effort: Effort, forces: Forces) -> State:
+            return self.system.step(state, effort, motion.ground, forces, self.dt)
+
+        transition, by_effort, by_force = jax.jacfwd(step, (0, 1, 2))(
+            motion.state, motion.effort, motion.forces
+        )
+        axes = body_axes(self.system, motion.state)
+        if closed_loop:
+            transition = transition - product(by_effort, product(self.system.gains(motion.state), axes.T))
+        return Linearisation(transition, by_force * (1 / self.dt), axes)
+
+    def start_noise(self, recalled: Float[Array, "past recalled"]) -> Memory:
+        return self.noise.network.start(
+            jnp.where(mirror_signs(self.system)[0] < 0, jnp.abs(recalled), recalled)
+        )
+
+    def noise_amplitudes(self, memory: Memory, motion: Motion) -> tuple[Memory, Forces, Square]:
+        """The noise network's next state, √S and U. It sees left and right turns alike."""
+        features = jnp.where(mirror_signs(self.system)[1] < 0, jnp.abs(motion.features), motion.features)
+        return self.noise.amplitudes(memory, features, motion.novelty)
+
+    def spread(
+        self, cov: Square, memory: Memory, motion: Motion, linear: Linearisation
+    ) -> tuple[Square, Memory]:
+        memory, amplitude, upper = self.noise_amplitudes(memory, motion)
+        noise = process_noise(linear.force_jacobian, linear.axes, amplitude, upper)
+        return propagate(cov, linear.transition, noise, self.dt), memory
+
+
+def feature_names(system: System) -> list[str]:
+    names: list[str] = []
+    blank = [jax.ShapeDtypeStruct((len(group),), np.float32) for group in (system.states, system.controls)]
+    jax.eval_shape(lambda state, effort: names.extend(system.features(state, effort)), *blank)
+    return names
+
+
+def mirror_signs(system: System) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What swapping left and right multiplies by: a recalled row, the features, and the forces."""
+    features = feature_names(system)
+    recalled, inputs, forces = (
+        np.array([-1 if name in system.symmetry.mirrored else 1 for name in names], np.float32)
+        for names in ([*features, *system.states, ""], features, system.forces)
+    )
+    return recalled, inputs, forces

@@ -1,0 +1,129 @@
+"""The model file: safetensors, with a format version, a JSON description and a checksum. It names no code."""
+
+import dataclasses
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from beliefdrive.belief.ilstm import Sizes
+from beliefdrive.belief.model import Architecture, BeliefModel
+from beliefdrive.errors import InputError, TrainingError
+from beliefdrive.files import PathLike, write_atomically
+from beliefdrive.systems.car import Car
+from beliefdrive.systems.system import System
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 64 * 2**20
+
+_METADATA_KEY = "beliefdrive"
+_BUILT_IN = {"car": Car}
+
+
+class _SystemDescription(msgspec.Struct):
+    kind: str
+    """The name of a built-in system, or "custom"."""
+    states: tuple[str, ...]
+    controls: tuple[str, ...]
+    forces: tuple[str, ...]
+    ground: tuple[str, ...]
+    settings: dict[str, Any]
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+class _Header(_Version):
+    system: _SystemDescription
+    dt: float
+    horizon: float
+    networks: dict[str, Sizes]
+    notes: tuple[str, ...]
+    sha256: str = ""
+
+
+def save(model: BeliefModel, path: PathLike) -> None:
+    tensors = {name: np.array(leaf, np.float32, order="C") for name, leaf in _named_leaves(model).items()}
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise TrainingError(f"The model holds numbers that are not finite, so {path} was not written.")
+    networks = {"mean": model.compensation, "noise": model.noise.network, "actuator": model.actuator}
+    sizes = {name: network.sizes for name, network in networks.items() if network is not None}
+    header = _Header(FORMAT_VERSION, _describe(model.system), model.dt, model.horizon, sizes, model.notes)
+    header.sha256 = _checksum(header, tensors)
+    # One key, because safetensors writes several in no fixed order and equal models should be equal files.
+    metadata = {_METADATA_KEY: msgspec.json.encode(header).decode()}
+    write_atomically(path, safetensors.numpy.save(tensors, metadata))
+
+
+def load(path: PathLike, system: System | None = None) -> BeliefModel:
+    """Read a model file. A model of your own System needs an instance of it as `system`."""
+    header, tensors = _read(path)
+    if system is None:
+        if header.system.kind not in _BUILT_IN:
+            raise InputError(f"{path} models a system of your own. Load it with bd.load(path, system=...).")
+        system = _BUILT_IN[header.system.kind].from_settings(header.system.settings)
+    given = msgspec.json.decode(msgspec.json.encode(_describe(system)), type=_SystemDescription)
+    for field in given.__struct_fields__:
+        stored, offered = getattr(header.system, field), getattr(given, field)
+        if stored != offered:
+            raise InputError(f"{path} was trained with {field} {stored}, but the system given has {offered}.")
+
+    blank = BeliefModel.untrained(system, header.dt, header.horizon, Architecture(**header.networks))
+    expected = {name: np.shape(leaf) for name, leaf in _named_leaves(blank).items()}
+    different = set(expected.items()) ^ {(name, tensor.shape) for name, tensor in tensors.items()}
+    if different:
+        raise InputError(f"{path} does not fit the system: they differ in {min(different)[0]}.")
+    model = jax.tree.unflatten(jax.tree.structure(blank), [tensors[name] for name in expected])
+    return dataclasses.replace(model, notes=header.notes)
+
+
+def _read(path: PathLike) -> tuple[_Header, dict[str, np.ndarray]]:
+    if not Path(path).is_file():
+        raise InputError(f"There is no model file at {path}.")
+    if Path(path).stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than any beliefdrive model ({MAX_FILE_BYTES // 2**20} MB).")
+    try:
+        with safetensors.safe_open(path, framework="np") as file:
+            text = (file.metadata() or {}).get(_METADATA_KEY)
+            if text is None:
+                raise InputError(f"{path} is a safetensors file, but not a beliefdrive model.")
+            version = msgspec.json.decode(text, type=_Version).format_version
+            if version > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {version}, and this beliefdrive reads up to "
+                    f"{FORMAT_VERSION}. Upgrade beliefdrive."
+                )
+            header = msgspec.json.decode(text, type=_Header)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error}.") from error
+    except (safetensors.SafetensorError, msgspec.DecodeError) as error:
+        raise InputError(f"{path} is damaged, or is not a model file ({error}).") from error
+    if header.sha256 != _checksum(header, tensors):
+        raise InputError(f"{path} is damaged: its content does not match its checksum.")
+    return header, tensors
+
+
+def _describe(system: System) -> _SystemDescription:
+    kind = next((name for name, cls in _BUILT_IN.items() if type(system) is cls), "custom")
+    return _SystemDescription(
+        kind, system.states, system.controls, tuple(system.forces), system.ground, system.settings()
+    )
+
+
+def _named_leaves(model: BeliefModel) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(model)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+
+
+def _checksum(header: _Header, tensors: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(msgspec.json.encode(msgspec.structs.replace(header, sha256="")))
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""From logs to a model, and from a model to predictions and scores."""

@@ -1,0 +1,105 @@
+"""Training examples, and their split into blocks of time for cross-fitting."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from beliefdrive.belief.window import Window, steps_in
+from beliefdrive.errors import InputError
+from beliefdrive.learning.track import Track
+
+FOLDS = 3
+_MAX_EXAMPLES = 12_000
+"""Longer logs are sampled more thinly, which bounds time and memory."""
+_MIN_HORIZONS = 4
+_BLOCKS_PER_FOLD = 3
+_IDLE_SHARE = 0.1
+
+Batch = TypeVar("Batch")
+Rows = Int[np.ndarray, " rows"]
+
+
+class Examples(NamedTuple):
+    window: Window
+    truth: Float[Array, "n steps states"]
+    """The state after each step, in the window's frame."""
+    measured: Float[Array, "n steps sensors"]
+
+
+class Fold(NamedTuple):
+    train: Rows
+    held_out: Rows
+    """No window of `train` overlaps one of these."""
+
+
+def take(batch: Batch, rows: Any) -> Batch:
+    return jax.tree.map(lambda leaf: leaf[rows], batch)
+
+
+def join(batches: Sequence[Batch]) -> Batch:
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *batches)
+
+
+def gather(tracks: Sequence[Track], horizon: float, rng: np.random.Generator) -> tuple[Examples, list[Fold]]:
+    """Overlapping windows from all tracks, and folds over them."""
+    dt = tracks[0].dt
+    steps = steps_in(horizon, dt)
+    span, offsets = steps * dt, dt * np.arange(1, steps + 1)
+    every = dt * math.ceil(sum(track.log.duration for track in tracks) / dt / _MAX_EXAMPLES + 1e-9)
+
+    parts, clocks, elapsed = [], [], 0.0
+    for track in tracks:
+        starts = track.starts(0.0, every, span, with_truth=True)
+        if len(starts):
+            window, frames = track.windows(starts, steps)
+            measured = track.measured(starts, offsets).astype(np.float32)
+            parts.append(Examples(window, frames.enter(track.truth(starts, offsets)), measured))  # type: ignore[arg-type]
+            clocks.append(elapsed + starts)
+        elapsed += track.log.duration + span
+
+    names = ", ".join(track.log.name for track in tracks[:3]) + ", ..." * (len(tracks) > 3)
+    too_short = InputError(
+        f"{names}: too short to train on. A horizon of {horizon:g} s needs at least "
+        f"{(_MIN_HORIZONS + 1) * horizon:g} s of motion without a gap. Record more, or shorten the horizon."
+    )
+    if not parts:
+        raise too_short
+    examples, clock = join(parts), np.concatenate(clocks)
+    moving = _moving(examples, tracks[0].system.indices(tracks[0].system.position))
+    if moving.sum() * every < _MIN_HORIZONS * horizon - 1e-6:
+        raise too_short
+    # Standing still is easy to predict, and hours of it must not drown the driving.
+    idle = rng.permutation(np.flatnonzero(~moving))[: int(_IDLE_SHARE * moving.sum())]
+    rows = np.sort(np.concatenate([np.flatnonzero(moving), idle]))
+    return take(examples, rows), _folds(clock[rows], span, every)
+
+
+def cut_short(examples: Examples, rng: np.random.Generator) -> Examples:
+    """Forget the early history of a fifth of the examples: a planner may start, or be reset, at speed."""
+    count, past = examples.window.known.shape
+    forgotten = np.where(rng.random(count) < 0.2, np.minimum(rng.integers(0, 1.5 * past, count), past), 0)
+    known = examples.window.known * (np.arange(past) >= forgotten[:, None])
+    return examples._replace(window=examples.window._replace(known=known))
+
+
+def _moving(examples: Examples, position: list[int]) -> np.ndarray:
+    travel = np.linalg.norm((examples.truth - examples.window.states[:, -1:])[..., position], axis=-1).max(
+        axis=1
+    )
+    return travel > 0.02 * np.quantile(travel, 0.99)
+
+
+def _folds(clock: Float[np.ndarray, " n"], span: float, every: float) -> list[Fold]:
+    """Deal long blocks of time to the folds in turn. Errors persist, so neighbours would leak."""
+    per_fold = int(np.clip(len(clock) * every / (FOLDS * 4 * span), 1, _BLOCKS_PER_FOLD))
+    fold_of = np.arange(len(clock)) * FOLDS * per_fold // len(clock) % FOLDS
+    folds = []
+    for fold in range(FOLDS):
+        held = clock[fold_of == fold]
+        overlaps = np.searchsorted(held, clock + span) > np.searchsorted(held, clock - span, side="right")
+        folds.append(Fold(np.flatnonzero(~overlaps), np.flatnonzero(fold_of == fold)))
+    return folds

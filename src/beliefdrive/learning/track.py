@@ -1,0 +1,92 @@
+"""A log as one system reads it, cut into windows."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from jaxtyping import Float
+
+from beliefdrive.belief.window import HISTORY, Window, command_edges, steps_in
+from beliefdrive.errors import InputError
+from beliefdrive.files import PathLike
+from beliefdrive.logs import Log, read_log
+from beliefdrive.logs.series import Series, ticks
+from beliefdrive.systems.frames import LocalFrames
+from beliefdrive.systems.system import System
+
+Starts = Float[np.ndarray, " n"]
+"""Seconds from the log's first row."""
+LogSource = Log | PathLike
+
+
+def read_logs(sources: LogSource | Iterable[LogSource], mapping: PathLike | None = None) -> list[Log]:
+    """One or several logs, each in memory already or a file."""
+    several = [sources] if isinstance(sources, str) or not isinstance(sources, Iterable) else list(sources)
+    if not several:
+        raise InputError("No log was given.")
+    return [source if isinstance(source, Log) else read_log(source, mapping) for source in several]
+
+
+def check_horizon(horizon: float, dt: float, most_steps: int) -> None:
+    if not 0 < horizon <= most_steps * dt:
+        raise InputError(
+            f"The horizon is {horizon:g} s, but must be above 0 and at most {most_steps * dt:g} s."
+        )
+
+
+class Track:
+    def __init__(self, system: System, log: Log, dt: float) -> None:
+        needed = [
+            c
+            for c, name in zip(system.columns, system.controls, strict=True)
+            if name not in system.optional_controls
+        ]
+        log.require(*system.states, *needed)
+        self.system, self.log, self.dt = system, log, dt
+
+        def series(names: Iterable[str], absent: float = 0.0) -> Series:
+            return Series(log, tuple(names), system.angles, absent)
+
+        self._states = series(system.states)
+        self._commands = series(system.columns)
+        self._ground = series(system.ground)
+        self._sensors = series((sensor.column for sensor in system.sensors), absent=np.nan)
+
+    def starts(self, first: float, every: float, horizon: float, with_truth: bool) -> Starts:
+        """Evenly spaced starts whose horizon fits in the log and crosses no gap."""
+        count = int(np.floor((ticks(np.array(self.log.duration)) - first - horizon) / every + 1e-6)) + 1
+        starts = first + every * np.arange(max(count, 0))
+        ends = starts + horizon
+        usable = self._commands.spans(starts, ends) & self._ground.spans(starts, ends)
+        # A prediction needs only the last state at or before its start.
+        return starts[
+            usable & (self._states.spans(starts, ends) if with_truth else self._states.fresh_at(starts))
+        ]
+
+    def start_states(self, starts: Starts) -> Float[np.ndarray, "n states"]:
+        return self._states.as_known_at(starts)
+
+    def windows(self, starts: Starts, steps: int) -> tuple[Window, LocalFrames]:
+        """A batch of windows, and their frames. No state or sensor after a start is read for it."""
+        past = steps_in(HISTORY, self.dt)
+        grid = starts[:, None] + self.dt * np.arange(-past, steps + 1)
+        history = grid[:, : past + 1]
+        states = self._states.history(history)
+        frames = LocalFrames(self.system, states[:, -1])
+        window = (
+            frames.enter(states),
+            self._states.unbroken(history[:, :-1], history[:, -1:]),
+            self._sensors.history(history),
+            self._commands.held_means(starts[:, None] + command_edges(steps, self.dt)),
+            self._ground.held_means(grid),
+        )
+        return Window(*(part.astype(np.float32) for part in window)), frames
+
+    def truth(
+        self, starts: Starts, offsets: Float[np.ndarray, " steps"]
+    ) -> Float[np.ndarray, "n steps states"]:
+        return self._states.between_rows(starts[:, None] + offsets)
+
+    def measured(
+        self, starts: Starts, offsets: Float[np.ndarray, " steps"]
+    ) -> Float[np.ndarray, "n steps sensors"]:
+        return self._sensors.between_rows(starts[:, None] + offsets)

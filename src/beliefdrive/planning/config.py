@@ -1,0 +1,59 @@
+"""The planner's settings."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from beliefdrive.errors import InputError
+from beliefdrive.planning.risk import RISK_MEASURES
+
+ENGINES = ("auto", "cpu", "cuda", "xla")
+MAX_SAMPLES = 262_144
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannerConfig:
+    samples: int = 2048
+    horizon: float | None = None
+    """In seconds. By default the model's own."""
+    sigma_scale: float = 1.0
+    """c_σ, the factor on the belief's standard deviations: higher is more cautious, and 0 ignores them."""
+    max_speed: float | None = None
+    """In m/s. By default just inside the speeds that the model was trained on."""
+    max_steer: float = 1.0
+    """As a share of full lock."""
+    max_steer_rate: float | None = None
+    """In full locks a second. By default it follows from the vehicle's size: about 4 for an RZR."""
+    risk: str = "cvar"
+    """How the sigma points' costs are reduced: `cvar`, `max` or `mean`."""
+    tail_fraction: float = 0.2
+    """The worst share of the sigma points that CVaR averages."""
+    closed_loop: bool = True
+    """Whether the tube counts on the corrections that replanning will make."""
+    engine: str = "auto"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, choices in (("engine", ENGINES), ("risk", RISK_MEASURES)):
+            if getattr(self, name) not in choices:
+                raise InputError(
+                    f"{name} is {getattr(self, name)!r}, but must be one of: {', '.join(choices)}."
+                )
+        for name, low, high in (("samples", 1, MAX_SAMPLES), ("seed", 0, 2**64)):
+            if not (isinstance(value := getattr(self, name), Integral) and low <= int(value) <= high):
+                raise InputError(f"{name} is {value!r}, but must be a whole number from {low} to {high:,}.")
+        if not (isinstance(self.sigma_scale, Real) and 0 <= self.sigma_scale <= 100):
+            raise InputError(f"sigma_scale is {self.sigma_scale!r}, but must be from 0 to 100.")
+        highest = {
+            "horizon": 60,
+            "max_speed": 200,
+            "max_steer": 1,
+            "max_steer_rate": 1000,
+            "tail_fraction": 1,
+        }
+        for name, high in highest.items():
+            value = getattr(self, name)
+            if value is None and name in ("horizon", "max_speed", "max_steer_rate"):
+                continue
+            if not (isinstance(value, Real) and math.isfinite(value) and 0 < float(value) <= high):
+                raise InputError(f"{name} is {value!r}, but must be above 0 and at most {high}.")

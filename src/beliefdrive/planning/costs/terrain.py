@@ -1,0 +1,40 @@
+"""Hazards of the place: obstacles, costly cells and the ground's speed limits."""
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from beliefdrive.planning.body import Body
+from beliefdrive.planning.costs.situation import Situation, excess, violence
+
+
+class Collision(eqx.Module):
+    """Coming within a thin margin of impassable ground, or onto it."""
+
+    weight: float = 4.0
+    margin: float = 0.15
+    """In body widths."""
+
+    def __call__(self, situation: Situation, body: Body) -> Array:
+        depth = jnp.maximum(1 - situation.clearance * (1 / (self.margin * body.size.width)), 0)
+        # Quadratic across the margin, and then only gently steeper, so that a graze is nearly as bad as a hit.
+        return self.weight * (jnp.minimum(depth, 1) ** 2 + 0.2 * depth) * violence(situation, body)
+
+
+class Traversability(eqx.Module):
+    """The map's own cost, and ground that is nearly too steep."""
+
+    weight: float = 2.0
+
+    def __call__(self, situation: Situation, body: Body) -> Array:
+        roughness = situation.surface.cost + 4 * excess(situation.surface.steepness, 0.7)
+        return self.weight * roughness * violence(situation, body)
+
+
+class TerrainSpeed(eqx.Module):
+    """Going faster than the ground's slope and curvature allow."""
+
+    weight: float = 10.0
+
+    def __call__(self, situation: Situation, body: Body) -> Array:
+        return self.weight * excess(jnp.abs(situation.vx) * situation.surface.pace, 1.0)

@@ -1,0 +1,83 @@
+"""Colored MPPI: sample around the last plan, weight by exp(−cost / λ), average, and check the result."""
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from beliefdrive import kernel
+from beliefdrive.planning.rollout import Candidate, Outcome, Problem, Search, score_sample, trace_candidate
+from beliefdrive.planning.sampling import ActionSpace, draw_samples
+
+_TEMPERATURES = np.array([0.004, 0.01, 0.025, 0.06, 0.15, 0.4], np.float32)
+"""λ, in the cost's units. An average is made with each, and the one that scores best is kept."""
+_ELITE = 256
+"""Only so many of the best samples are averaged: the rest weigh next to nothing."""
+_LONE_SAMPLE_HANDICAP = 0.02
+"""An average is smoother than any one sample, so it wins a close call."""
+
+
+class Mppi:
+    """The optimiser for problems of one shape. It compiles when it is made, and never again."""
+
+    def __init__(self, example: Problem, space: ActionSpace, samples: int, engine: str, seed: int) -> None:
+        self._space, self._rng = space, np.random.default_rng(seed)
+        self._steps, self._dt = len(example.committed), example.model.dt
+        self._samples = draw_samples(samples, self._steps, space, self._rng)
+        self.reset()
+        self._score = kernel.build(score_sample, self._search(example, False), self._samples, engine=engine)
+        self._trace = kernel.build(trace_candidate, example, self._candidates([], False), engine=engine)
+
+    def reset(self) -> None:
+        """Forget the last plan."""
+        self.plan: Float[np.ndarray, "steps actions"] = np.zeros(
+            (self._steps, len(self._space.low)), np.float32
+        )
+
+    def shift(self, seconds: float) -> None:
+        """Move the last plan on by the time that really passed."""
+        steps = np.arange(self._steps)
+        shifted = [np.interp(steps + seconds / self._dt, steps, action) for action in self.plan.T]
+        self.plan = np.stack(shifted, axis=1, dtype=np.float32)
+
+    def improve(self, problem: Problem, may_reverse: bool) -> tuple[Outcome, bool]:
+        """One iteration. Returns the best safe plan, or else the best stop, and whether it reverses."""
+        costs, actions = self._score(self._search(problem, may_reverse), self._samples)
+        reversing = self._samples.reverses & may_reverse
+        best = int(costs.argmin())
+        proposals = []
+        if np.isfinite(costs[best]):
+            # Plans in opposite directions have no meaningful average.
+            excess = np.where(reversing == reversing[best], costs - costs[best], np.inf)
+            elite = np.argpartition(excess, min(_ELITE, len(excess) - 1))[:_ELITE]
+            elite = np.sort(elite[np.isfinite(excess[elite])])
+            weights = np.exp(-excess[elite] / _TEMPERATURES[:, None])
+            weights /= weights.sum(axis=1, keepdims=True)
+            proposals = [actions[best], *np.tensordot(weights, actions[elite], axes=1)]
+        return self._choose(problem, proposals, bool(reversing[best]))
+
+    def stop(self, problem: Problem) -> Outcome:
+        """The best of the hardest stops."""
+        return self._choose(problem, [], False)[0]
+
+    def _choose(self, problem: Problem, proposals: list[np.ndarray], reverses: bool) -> tuple[Outcome, bool]:
+        """Roll the proposals out: the average of two safe plans, left and right of a tree, is not safe."""
+        candidates = self._candidates(proposals, reverses)
+        outcomes: Outcome = self._trace(problem, candidates)
+        order = np.arange(len(outcomes.cost))
+        costs = outcomes.cost + _LONE_SAMPLE_HANDICAP * (order == 0)
+        eligible = np.flatnonzero(outcomes.safe if outcomes.safe.any() else order >= len(proposals))
+        chosen = eligible[np.argmin(costs[eligible])]
+        outcome = jax.tree.map(lambda leaf: leaf[chosen], outcomes)
+        self.plan = np.nan_to_num(outcome.actions)
+        return outcome, bool(candidates.reverses[chosen])
+
+    def _candidates(self, proposals: list[np.ndarray], reverses: bool) -> Candidate:
+        """The proposals, then the stops, repeated to fill a batch that always has the same size."""
+        count = 1 + len(_TEMPERATURES) + len(self._space.stops)
+        stops = np.resize(self._space.stops, (count - len(proposals), len(self._space.low)))[:, None]
+        actions = np.stack([*proposals, *np.where(np.isnan(stops), self.plan, stops)], dtype=np.float32)
+        return Candidate(actions, reverses & (np.arange(count) < len(proposals)))  # type: ignore[arg-type]
+
+    def _search(self, problem: Problem, may_reverse: bool) -> Search:
+        key = self._rng.integers(2**32, dtype=np.uint32)
+        return Search(problem, self.plan, key, np.bool_(may_reverse))  # type: ignore[arg-type]

@@ -1,0 +1,137 @@
+"""What the ground means for a vehicle of a given size: slope, curvature, pace, cost and clearance."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy import ndimage
+
+from beliefdrive.terrain.grid import Terrain
+
+Layer = Float[np.ndarray, "rows columns"]
+
+_CELLS_PER_WHEELBASE = 12
+"""Finer maps are thinned to about this, keeping the worst of each block."""
+_BORDER = 2
+
+
+class Ability(NamedTuple):
+    """What a vehicle can drive over."""
+
+    wheelbase: float
+    step: float
+    """The highest ledge, in m."""
+    slope: float
+    """The steepest gradient."""
+    jolt: float
+    """The vertical acceleration that crests and dips may cause, in m/s²."""
+
+
+class Surface(NamedTuple):
+    """The ground as the wheels feel it, at one place or over a grid."""
+
+    slope_x: Layer
+    slope_y: Layer
+    curvature_xx: Layer
+    curvature_xy: Layer
+    curvature_yy: Layer
+    cost: Layer
+    """From 0, free, to 1, impassable."""
+    pace: Layer
+    """One over the speed limit, in s/m."""
+    steepness: Layer
+    """The gradient as a share of the steepest that can be driven."""
+
+
+@dataclass(frozen=True)
+class Hazards:
+    """Layers on one grid, ringed by cells that stand for everything off the map."""
+
+    origin: tuple[float, float]
+    resolution: float
+    surface: Surface
+    clearance: Layer
+    """The distance to ground that is impassable or unknown, negative inside it."""
+    unknown: Bool[np.ndarray, "rows columns"]
+    known_clearance: Layer
+    """The distance to ground that is known to be impassable, or to the map's edge."""
+
+
+def survey(terrain: Terrain, ability: Ability) -> Hazards:
+    missing = np.isnan(terrain.elevation)
+    # Heights relative to their mean lose nothing in float32.
+    level = 0.0 if missing.all() else np.nanmean(terrain.elevation)
+    height = _filled(np.nan_to_num(terrain.elevation - level).astype(np.float32), missing)
+    impassable = terrain.obstacles | (terrain.cost >= 1) | _ledges(height, terrain.resolution, ability)
+    unknown, cost = missing | np.isnan(terrain.cost), np.nan_to_num(terrain.cost)
+
+    block = max(int(ability.wheelbase / _CELLS_PER_WHEELBASE / terrain.resolution), 1)
+    resolution = block * terrain.resolution
+    impassable, unknown, cost = (
+        _blocks(layer, block).max(axis=(1, 3)) for layer in (impassable, unknown, cost)
+    )
+    surface = _surface(_blocks(height, block).mean(axis=(1, 3)), cost, resolution, ability)
+    impassable = np.pad((impassable | (surface.steepness >= 1) & ~unknown), _BORDER, constant_values=True)
+    unknown = np.pad(unknown, _BORDER) & ~impassable
+
+    known_clearance = signed_distance(impassable, resolution)
+    shift = (block - 1) * terrain.resolution / 2 - _BORDER * resolution
+    return Hazards(
+        origin=(terrain.origin[0] + shift, terrain.origin[1] + shift),
+        resolution=resolution,
+        surface=Surface(*(np.pad(layer, _BORDER, mode="edge") for layer in surface)),
+        clearance=signed_distance(impassable | unknown, resolution) if unknown.any() else known_clearance,
+        unknown=unknown,
+        known_clearance=known_clearance,
+    )
+
+
+def signed_distance(blocked: Bool[np.ndarray, "rows columns"], resolution: float) -> Layer:
+    """The distance from each cell's centre to the edge of the blocked cells, negative inside them."""
+    if blocked.all():
+        return np.full(blocked.shape, -resolution, np.float32)
+    outside, inside = ndimage.distance_transform_edt(~blocked), ndimage.distance_transform_edt(blocked)
+    return (resolution * np.where(blocked, 0.5 - inside, outside - 0.5)).astype(np.float32)
+
+
+def _surface(height: Layer, cost: Layer, resolution: float, ability: Ability) -> Surface:
+    # Wheels and springs average the ground over a fraction of the wheelbase.
+    blur = 0.2 * ability.wheelbase / resolution
+    reach = math.ceil(4 * blur) + 2
+    # Odd reflection continues a slope over the map's edge, where a flat border would make a crest.
+    smooth = ndimage.gaussian_filter(np.pad(height, reach, mode="reflect", reflect_type="odd"), blur)
+    slope_y, slope_x = np.gradient(smooth, resolution)
+    (xy, xx), yy = np.gradient(slope_x, resolution), np.gradient(slope_y, resolution, axis=0)
+    slope_x, slope_y, xx, xy, yy = (
+        layer[reach:-reach, reach:-reach] for layer in (slope_x, slope_y, xx, xy, yy)
+    )
+
+    # Over a curvature κ the wheels are jolted by v² κ. The limit takes the sharpest direction.
+    sharpest = np.abs(xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)
+    steepness = np.hypot(slope_x, slope_y) / ability.slope
+    # On a slope it falls, to the speed that a drop of one wheelbase's tenth would give at the steepest.
+    slope_pace = steepness**2 / math.sqrt(0.2 * 9.81 * ability.wheelbase)
+    pace = np.maximum(np.sqrt(sharpest / ability.jolt), slope_pace)
+    return Surface(slope_x, slope_y, xx, xy, yy, cost, pace, steepness)
+
+
+def _ledges(height: Layer, resolution: float, ability: Ability) -> Bool[np.ndarray, "rows columns"]:
+    """Rocks and walls too small for the smoothed slope to show: a rise that no wheel climbs."""
+    cells = max(round(ability.step / resolution), 1)
+    rise = height - ndimage.minimum_filter(height, 2 * cells + 1, mode="nearest")
+    return rise > ability.step + ability.slope * math.sqrt(2) * cells * resolution
+
+
+def _filled(values: Layer, missing: Bool[np.ndarray, "rows columns"]) -> Layer:
+    """`values` with each missing cell taken from the nearest that is not."""
+    if missing.all() or not missing.any():
+        return values
+    return values[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
+
+
+def _blocks(layer: np.ndarray, block: int) -> np.ndarray:
+    """`layer` as (rows, block, columns, block), with its last row and column repeated to fill the blocks."""
+    padded = np.pad(layer, [(0, -size % block) for size in layer.shape], mode="edge")
+    return padded.reshape(len(padded) // block, block, -1, block)
