@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import beliefdrive as bd
+
+RZR_MODEL = Path(__file__).parent / "data" / "rzr_format_1.safetensors"
+
+
+@pytest.fixture(scope="session")
+def rzr_model_path():
+    """A model of the simulated RZR, from `beliefdrive collect` and `beliefdrive train` on their defaults."""
+    return RZR_MODEL
+
+
+@pytest.fixture(scope="session")
+def rzr_model():
+    return bd.load(RZR_MODEL)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("BELIEFDRIVE_DATA")
+    if not folder:
+        pytest.skip("BELIEFDRIVE_DATA does not name the folder of real logs and terrain")
+    return Path(folder)
