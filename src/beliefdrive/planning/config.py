@@ -6,6 +6,7 @@ from numbers import Integral, Real
 
 from beliefdrive.errors import InputError
 from beliefdrive.planning.risk import RISK_MEASURES
+from beliefdrive.systems.system import MAX_DELAY
 
 ENGINES = ("auto", "cpu", "cuda", "xla")
 MAX_SAMPLES = 262_144
@@ -15,7 +16,7 @@ MAX_SAMPLES = 262_144
 class PlannerConfig:
     samples: int = 2048
     horizon: float | None = None
-    """In seconds. By default the model's own."""
+    """In seconds. By default the model's own, and for a vehicle at least 9 √(L / g): 5 s for an RZR."""
     sigma_scale: float = 1.0
     """c_σ, the factor on the belief's standard deviations: higher is more cautious, and 0 ignores them."""
     max_speed: float | None = None
@@ -24,6 +25,8 @@ class PlannerConfig:
     """As a share of full lock."""
     max_steer_rate: float | None = None
     """In full locks a second. By default it follows from the vehicle's size: about 4 for an RZR."""
+    delay: float = 0.0
+    """Seconds from a command to its effect, on top of the delay that the model learned from its logs."""
     risk: str = "cvar"
     """How the sigma points' costs are reduced: `cvar`, `max` or `mean`."""
     tail_fraction: float = 0.2
@@ -42,8 +45,9 @@ class PlannerConfig:
         for name, low, high in (("samples", 1, MAX_SAMPLES), ("seed", 0, 2**64)):
             if not (isinstance(value := getattr(self, name), Integral) and low <= int(value) <= high):
                 raise InputError(f"{name} is {value!r}, but must be a whole number from {low} to {high:,}.")
-        if not (isinstance(self.sigma_scale, Real) and 0 <= self.sigma_scale <= 100):
-            raise InputError(f"sigma_scale is {self.sigma_scale!r}, but must be from 0 to 100.")
+        for name, most in (("sigma_scale", 100), ("delay", MAX_DELAY)):
+            if not (isinstance(value := getattr(self, name), Real) and 0 <= float(value) <= most):
+                raise InputError(f"{name} is {value!r}, but must be from 0 to {most:g}.")
         highest = {
             "horizon": 60,
             "max_speed": 200,

@@ -5,30 +5,24 @@ from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int32
+from jaxtyping import Array, ArrayLike, Float
 
 from beliefdrive.kernel import Table
 
-
-class Placement(NamedTuple):
-    """Where a grid lies in the planner's frame, and in its table."""
-
-    x: Array
-    """Of the centre of cell [0, 0]."""
-    y: Array
-    per_metre: Array
-    columns: Array
-    rows: Array
-    first_cell: Int32[Array, ""]
+Placement = Float[ArrayLike, "5"]
+"""x and y of the centre of cell [0, 0], cells per metre, columns and rows."""
 
 
-def interpolate(table: Table, channels: int, at: Placement, x: Array, y: Array) -> Float[Array, " channels"]:
+def interpolate(
+    table: Table, channels: int, placement: Placement, first_cell: Array | int, x: Array, y: Array
+) -> Float[Array, " channels"]:
     """Bilinear values of a grid with interleaved channels. Beyond its edge the outermost cells hold."""
-    column = jnp.clip((x - at.x) * at.per_metre, 0, at.columns - 1)
-    row = jnp.clip((y - at.y) * at.per_metre, 0, at.rows - 1)
-    left, lower = jnp.minimum(jnp.floor(column), at.columns - 2), jnp.minimum(jnp.floor(row), at.rows - 2)
-    width = at.columns.astype(jnp.int32)
-    cell = at.first_cell + lower.astype(jnp.int32) * width + left.astype(jnp.int32)
+    corner_x, corner_y, per_metre, columns, rows = jnp.asarray(placement)
+    column = jnp.clip((x - corner_x) * per_metre, 0, columns - 1)
+    row = jnp.clip((y - corner_y) * per_metre, 0, rows - 1)
+    left, lower = jnp.minimum(jnp.floor(column), columns - 2), jnp.minimum(jnp.floor(row), rows - 2)
+    width = columns.astype(jnp.int32)
+    cell = first_cell + lower.astype(jnp.int32) * width + left.astype(jnp.int32)
     # Two neighbours in a row lie side by side in memory, so four corners take two reads.
     below, above = (
         table.read(cell * channels, 2 * channels),
@@ -38,10 +32,6 @@ def interpolate(table: Table, channels: int, at: Placement, x: Array, y: Array) 
     return pair[:channels] + (column - left) * (pair[channels:] - pair[:channels])
 
 
-def interleave(layers: Sequence[np.ndarray]) -> np.ndarray:
-    return np.stack(layers, axis=-1, dtype=np.float32).ravel()
-
-
 class Grid(NamedTuple):
     table: Table
     placement: Placement
@@ -49,8 +39,8 @@ class Grid(NamedTuple):
     @classmethod
     def of(cls, layers: Sequence[np.ndarray], origin: np.ndarray, resolution: float) -> Self:
         rows, columns = layers[0].shape
-        geometry = np.array([*origin, 1 / resolution, columns, rows], np.float32)
-        return cls(Table(interleave(layers)), Placement(*geometry, np.int32(0)))  # type: ignore[arg-type, call-arg]
+        placement = np.array([*origin, 1 / resolution, columns, rows], np.float32)
+        return cls(Table(np.stack(layers, axis=-1, dtype=np.float32).ravel()), placement)
 
     def at(self, x: Array, y: Array, channels: int) -> Float[Array, " channels"]:
-        return interpolate(self.table, channels, self.placement, x, y)
+        return interpolate(self.table, channels, self.placement, 0, x, y)

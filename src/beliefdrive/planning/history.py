@@ -1,128 +1,83 @@
-"""The last seconds of observations and commands, from which the next rollouts start."""
+"""The last seconds of readings and commands, from which the next rollouts start."""
 
 import math
-from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from beliefdrive.belief.window import HISTORY, Past, steps_in
-from beliefdrive.logs.series import held_means
-from beliefdrive.planning.messages import Observation, Schedule
-from beliefdrive.systems.car import Car
-from beliefdrive.systems.system import MAX_DELAY
+from beliefdrive.planning.schedule import Channels, Schedule
+from beliefdrive.planning.sent import SentCommands
+from beliefdrive.systems.system import System
 
-_COMMAND_PERIOD = 0.0125
-"""How finely the plans' commands are recorded."""
-_KEPT = 2 * HISTORY + MAX_DELAY
+
+class Reading(NamedTuple):
+    """An observation of any system. Ground and sensors are NaN where they were not observed."""
+
+    time: float
+    state: Float[np.ndarray, " states"]
+    ground: Float[np.ndarray, " ground"]
+    measured: Float[np.ndarray, " sensors"]
+    applied: Channels | None = None
+    covariance: Float[np.ndarray, "states states"] | None = None
 
 
 class History:
-    """It begins with one observation. Times are seconds since then, and yaw does not wrap."""
+    """An unbroken stretch of time. It counts seconds from its first reading, and its angles do not wrap."""
 
-    def __init__(self, car: Car, dt: float, first: Observation) -> None:
-        self._car, self._dt, self._epoch = car, dt, first.time
-        self._delays = np.maximum(
-            np.array([car.pedal_delay, car.pedal_delay, car.steer_delay], np.float64), 0
-        )
-        self._rows: deque[list[float]] = deque()
-        self._sent_until = 0.0
-        self._sent_at, self._sent = (
-            np.zeros(1),
-            np.array([first.applied or (0.0, 0.0, self._steer_guess(first))]),
-        )
-        self.observe(first)
+    def __init__(self, system: System, dt: float, first: Reading, command: Channels, now: float) -> None:
+        """`command` is taken to have been sent until `now`."""
+        self._dt, self._epoch, self.newest = dt, first.time, first
+        self._angles = [1 + system.states.index(name) for name in system.angles]
+        self._translations = np.array([name in system.symmetry.translations for name in system.states])
+        self._sent = SentCommands(command, now - first.time)
+        self._rows = self._row(first, np.zeros(1 + len(first.state)))[None]
 
     @property
-    def delays(self) -> Float[np.ndarray, "3"]:
-        """From each command to its effect. A reading that trailed its effect in the logs counts as none."""
-        return self._delays
+    def last_sent(self) -> Channels:
+        return self._sent.last
 
     @property
-    def last_sent(self) -> Float[np.ndarray, "3"]:
-        return self._sent[-1]
+    def place(self) -> Float[np.ndarray, " states"]:
+        """The newest state's translations, such as x and y, with zero for the other states."""
+        return self.newest.state * self._translations
 
-    def record_sent(self, schedule: Schedule | None, now: float) -> None:
+    def followed(self, schedule: Schedule, now: float) -> None:
         """Take it that `schedule` was followed until `now`."""
-        until = now - self._epoch
-        if schedule is not None and until > self._sent_until:
-            count = math.ceil((until - self._sent_until) / _COMMAND_PERIOD)
-            times = np.linspace(self._sent_until, until, count + 1)
-            kept = slice(
-                max(np.searchsorted(self._sent_at, until - _KEPT) - 1, 0),
-                -1 if self._sent_at[-1] >= times[0] else None,
-            )
-            self._sent_at = np.concatenate([self._sent_at[kept], times])
-            self._sent = np.concatenate([self._sent[kept], schedule.at(self._epoch + times)])
-        self._sent_until = until
+        self._sent.record(schedule, self._epoch, now - self._epoch)
 
-    def observe(self, seen: Observation) -> None:
-        time, yaw = seen.time - self._epoch, seen.yaw
-        if self._rows:
-            previous = self._rows[-1]
-            if time <= previous[0]:
-                return
-            yaw = previous[3] + math.remainder(yaw - previous[3], math.tau)
-            if seen.applied is not None:
-                self._correct_sent(np.array(seen.applied), previous[0], time)
-        else:
-            yaw = math.remainder(yaw, math.tau)
-        optional = [
-            math.nan if value is None else value for value in (seen.roll, seen.pitch, seen.steer_measured)
-        ]
-        self._rows.append([time, seen.x, seen.y, yaw, seen.vx, seen.vy, seen.yaw_rate, *optional])
-        while len(self._rows) > 1 and self._rows[1][0] <= time - HISTORY - self._dt:
-            self._rows.popleft()
+    def observe(self, reading: Reading, command_span: Channels) -> None:
+        if reading.time <= self.newest.time:
+            return
+        row = self._row(reading, self._rows[-1])
+        if reading.applied is not None:
+            self._sent.correct(reading.applied, self._rows[-1, 0], row[0], command_span)
+        stale = int(self._rows[:, 0].searchsorted(row[0] - HISTORY - self._dt))
+        self._rows, self.newest = np.concatenate([self._rows[max(stale - 1, 0) :], row[None]]), reading
 
-    def inputs(self, steps: int, now: float) -> tuple[Past, np.ndarray, np.ndarray]:
-        """The past of the newest observation, with that at x = y = 0 and NaN for an attitude not observed.
+    def inputs(self, steps: int, delays: Channels) -> tuple[Past, np.ndarray, np.ndarray]:
+        """The past of the newest reading, relative to `place`.
 
         Also, for each step after it, the part of the command that is on its way already, and the share
-        of the step that a command sent from `now` on still reaches.
+        of the step that a new command still reaches.
         """
-        rows, past = np.array(self._rows), steps_in(HISTORY, self._dt)
-        rows[:, 1:3] -= rows[-1, 1:3]
-        grid = rows[-1, 0] + self._dt * np.arange(-past, steps + 1)
-        seen = np.stack([np.interp(grid[: past + 1], rows[:, 0], column) for column in rows.T[1:]], axis=1)
+        times, past, states = self._rows[:, 0], steps_in(HISTORY, self._dt), len(self.newest.state)
+        grid = times[-1] + self._dt * np.arange(-past, steps + 1)
+        index = np.interp(grid[: past + 1], times, np.arange(len(times)))
+        before, after = self._rows[index.astype(int), 1:], self._rows[np.ceil(index).astype(int), 1:]
+        seen = before + (index % 1)[:, None] * (after - before)
+        seen[:, :states] -= self.place
 
-        # When each step's command was sent. What is yet to be sent counts as zero here.
-        sent_at = grid - self._delays[:, None]
-        until = now - self._epoch
-        time, values = (
-            np.append(np.minimum(self._sent_at, until), until),
-            np.vstack([self._sent, np.zeros(3)]),
-        )
-        acting = np.diagonal(held_means(time, values, sent_at), axis1=0, axis2=2)
-        free_share = np.clip((sent_at[:, past + 1 :].T - until) / self._dt, 0, 1)
+        acting, to_come = (part.astype(np.float32) for part in self._sent.means(grid[:, None] - delays))
+        seen, sensors = seen.astype(np.float32), states + len(self.newest.ground)
+        ground = (seen[:-1, states:sensors] + seen[1:, states:sensors]) / 2
+        known = (grid[:past] >= times[0] - 1e-6).astype(np.float32)
+        parts = seen[:, :states], known, acting[:past], ground, seen[:, sensors:]
+        return Past._make(parts), acting[past:], to_come[past:]
 
-        before = (
-            seen[:, :6],
-            grid[:past] >= rows[0, 0] - 1e-6,
-            acting[:past],
-            (seen[:-1, 6:8] + seen[1:, 6:8]) / 2,
-            seen[:, 8 : 8 + len(self._car.sensors)],
-        )
-        return (
-            Past(*(part.astype(np.float32) for part in before)),
-            acting[past:].astype(np.float32),
-            free_share.astype(np.float32),
-        )
-
-    def _correct_sent(self, applied: np.ndarray, since: float, time: float) -> None:
-        """Where the vehicle got something else than was planned, such as from a driver, believe the vehicle."""
-        believed = self._sent[max(np.searchsorted(self._sent_at, time, side="right") - 1, 0)]
-        recent = self._sent[self._sent_at >= 2 * since - time]
-        low, high = (
-            np.minimum(recent.min(axis=0, initial=1), believed),
-            np.maximum(recent.max(axis=0, initial=-1), believed),
-        )
-        overridden = (applied < low - 0.05) | (applied > high + 0.05)
-        self._sent[np.ix_(self._sent_at > since, overridden)] = applied[overridden]
-
-    def _steer_guess(self, seen: Observation) -> float:
-        """The steering that the vehicle has, for want of any command."""
-        if seen.steer_measured is not None:
-            return float(np.clip(seen.steer_measured, -1, 1))
-        vehicle = self._car.vehicle
-        curvature = seen.yaw_rate * seen.vx / (seen.vx**2 + (0.2 * self._car.speed_scale) ** 2)
-        return float(np.clip(math.atan(curvature * vehicle.wheelbase) / vehicle.max_steer, -1, 1))
+    def _row(self, reading: Reading, previous: np.ndarray) -> np.ndarray:
+        row = np.concatenate([[reading.time - self._epoch], reading.state, reading.ground, reading.measured])
+        for column in self._angles:
+            row[column] = previous[column] + math.remainder(row[column] - previous[column], math.tau)
+        return row

@@ -1,12 +1,15 @@
 """What goes into a planning step, and what comes out."""
 
-import math
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
+
+from beliefdrive.planning.schedule import Schedule
+
+PlanStatus = Literal["driving", "arrived", "blocked", "fault"]
 
 
 class Command(NamedTuple):
@@ -38,58 +41,24 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """Commands over time: each channel runs straight between its own knots. Past `end` it brakes."""
-
-    begin: float
-    end: float
-    knots: Float[np.ndarray, "steps 3"]
-    """Seconds after `begin`."""
-    values: Float[np.ndarray, "steps 3"]
-    last_steer: float
-    """What was being sent at `begin`. The steering leaves it no faster than `steer_rate`."""
-    steer_rate: float
-    steer_limit: float
-
-    @classmethod
-    def braking(cls, begin: float, steer: float, steer_limit: float) -> "Schedule":
-        return cls(begin, math.inf, np.zeros((1, 3)), np.array([[0.0, 1.0, steer]]), steer, 0.0, steer_limit)
-
-    def at(self, times: Float[np.ndarray, " n"]) -> Float[np.ndarray, "n 3"]:
-        # At a time that is not a number the steering stays and the brake is on.
-        since = np.nan_to_num(np.clip(times - self.begin, 0, 1e6))
-        throttle, brake, steer = (
-            np.interp(since, *channel) for channel in zip(self.knots.T, self.values.T, strict=True)
-        )
-        steer = np.clip(
-            steer, self.last_steer - self.steer_rate * since, self.last_steer + self.steer_rate * since
-        )
-        # Between a throttle knot and a brake knot both would be on; only their difference is sent.
-        overlap, live = np.minimum(np.abs(throttle), brake), times <= self.end
-        throttle, brake = throttle - np.sign(throttle) * overlap, brake - overlap
-        return np.stack(
-            [
-                throttle * live,
-                np.where(live, brake, 1.0),
-                np.clip(steer, -self.steer_limit, self.steer_limit),
-            ],
-            axis=1,
-        )
-
-
-@dataclass(frozen=True)
 class Plan:
-    """What to send, and the tube as planned (with gains and c_σ): x, y and yaw at `start + offset`."""
+    """What to send, and the tube as planned (with gains and c_σ), at the times `start + offset`.
 
-    status: Literal["driving", "arrived", "blocked", "fault"]
+    The tube covers the system's outputs, which for a vehicle are x, y and yaw.
+    """
+
+    status: PlanStatus
     reason: str
     """Why it is not driving, or empty."""
     start: float
     offset: Float[np.ndarray, " steps"]
-    mean: Float[np.ndarray, "steps 3"]
-    cov: Float[np.ndarray, "steps 3 3"]
+    mean: Float[np.ndarray, "steps outputs"]
+    cov: Float[np.ndarray, "steps outputs outputs"]
     schedule: Schedule = field(repr=False)
 
-    def command_at(self, time: float) -> Command:
-        """What to send at `time`. It is always finite and within the limits; past the plan's end it brakes."""
-        return Command(*self.schedule.at(np.array([time], np.float64))[0].tolist())
+    def command_at(self, time: float) -> Any:
+        """What to send at `time`, as a named tuple of the controls: for a car, a Command.
+
+        It is always finite and within the limits. Past the plan's end it brakes.
+        """
+        return self.schedule.rules.named(*self.schedule.channels_at(time).tolist())

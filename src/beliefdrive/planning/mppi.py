@@ -1,31 +1,33 @@
 """Colored MPPI: sample around the last plan, weight by exp(−cost / λ), average, and check the result."""
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
-from beliefdrive import kernel
+from beliefdrive.planning.compiling import compiled
 from beliefdrive.planning.rollout import Candidate, Outcome, Problem, Search, score_sample, trace_candidate
 from beliefdrive.planning.sampling import ActionSpace, draw_samples
 
 _TEMPERATURES = np.array([0.004, 0.01, 0.025, 0.06, 0.15, 0.4], np.float32)
-"""λ, in the cost's units. An average is made with each, and the one that scores best is kept."""
+"""λ, in cost units. An average is made with each, and the one that scores best is kept."""
 _ELITE = 256
 """Only so many of the best samples are averaged: the rest weigh next to nothing."""
 _LONE_SAMPLE_HANDICAP = 0.02
 """An average is smoother than any one sample, so it wins a close call."""
+_SMALLEST_UNIT = 1e-20
 
 
 class Mppi:
     """The optimiser for problems of one shape. It compiles when it is made, and never again."""
 
-    def __init__(self, example: Problem, space: ActionSpace, samples: int, engine: str, seed: int) -> None:
+    def __init__(
+        self, example: Problem, dt: float, space: ActionSpace, samples: int, engine: str, seed: int
+    ) -> None:
         self._space, self._rng = space, np.random.default_rng(seed)
-        self._steps, self._dt = len(example.committed), example.model.dt
+        self._steps, self._dt = len(example.committed), dt
         self._samples = draw_samples(samples, self._steps, space, self._rng)
         self.reset()
-        self._score = kernel.build(score_sample, self._search(example, False), self._samples, engine=engine)
-        self._trace = kernel.build(trace_candidate, example, self._candidates([], False), engine=engine)
+        self._score = compiled(score_sample, self._search(example, False), self._samples, engine)
+        self._trace = compiled(trace_candidate, example, self._candidates([], False), engine)
 
     def reset(self) -> None:
         """Forget the last plan."""
@@ -44,40 +46,47 @@ class Mppi:
         costs, actions = self._score(self._search(problem, may_reverse), self._samples)
         reversing = self._samples.reverses & may_reverse
         best = int(costs.argmin())
-        proposals = []
+        proposals, unit = [], 1.0
         if np.isfinite(costs[best]):
             # Plans in opposite directions have no meaningful average.
             excess = np.where(reversing == reversing[best], costs - costs[best], np.inf)
             elite = np.argpartition(excess, min(_ELITE, len(excess) - 1))[:_ELITE]
             elite = np.sort(elite[np.isfinite(excess[elite])])
-            weights = np.exp(-excess[elite] / _TEMPERATURES[:, None])
+            unit = self._space.cost_unit or max(float(excess[elite].mean()), _SMALLEST_UNIT)
+            weights = np.exp(-excess[elite] / (unit * _TEMPERATURES[:, None]))
             weights /= weights.sum(axis=1, keepdims=True)
-            proposals = [actions[best], *np.tensordot(weights, actions[elite], axes=1)]
-        return self._choose(problem, proposals, bool(reversing[best]))
+            averages = weights @ actions.reshape(len(costs), -1).T.take(elite, axis=1).T
+            proposals = [actions[best], *averages.reshape(-1, *self.plan.shape)]
+        return self._choose(problem, proposals, bool(reversing[best]), unit)
 
     def stop(self, problem: Problem) -> Outcome:
         """The best of the hardest stops."""
-        return self._choose(problem, [], False)[0]
+        return self._choose(problem, [], False, 0.0)[0]
 
-    def _choose(self, problem: Problem, proposals: list[np.ndarray], reverses: bool) -> tuple[Outcome, bool]:
+    def _choose(
+        self, problem: Problem, proposals: list[np.ndarray], reverses: bool, unit: float
+    ) -> tuple[Outcome, bool]:
         """Roll the proposals out: the average of two safe plans, left and right of a tree, is not safe."""
         candidates = self._candidates(proposals, reverses)
         outcomes: Outcome = self._trace(problem, candidates)
         order = np.arange(len(outcomes.cost))
-        costs = outcomes.cost + _LONE_SAMPLE_HANDICAP * (order == 0)
+        costs = outcomes.cost + unit * _LONE_SAMPLE_HANDICAP * (order == 0)
         eligible = np.flatnonzero(outcomes.safe if outcomes.safe.any() else order >= len(proposals))
         chosen = eligible[np.argmin(costs[eligible])]
-        outcome = jax.tree.map(lambda leaf: leaf[chosen], outcomes)
-        self.plan = np.nan_to_num(outcome.actions)
+        outcome = Outcome._make(part[chosen] for part in outcomes)
+        if np.isfinite(outcome.cost):
+            self.plan = np.array(outcome.actions)
         return outcome, bool(candidates.reverses[chosen])
 
     def _candidates(self, proposals: list[np.ndarray], reverses: bool) -> Candidate:
         """The proposals, then the stops, repeated to fill a batch that always has the same size."""
         count = 1 + len(_TEMPERATURES) + len(self._space.stops)
-        stops = np.resize(self._space.stops, (count - len(proposals), len(self._space.low)))[:, None]
-        actions = np.stack([*proposals, *np.where(np.isnan(stops), self.plan, stops)], dtype=np.float32)
-        return Candidate(actions, reverses & (np.arange(count) < len(proposals)))  # type: ignore[arg-type]
+        stops = self._space.stops[np.arange(count) % len(self._space.stops), None].astype(np.float32)
+        actions = np.where(np.isnan(stops), self.plan, stops)
+        if proposals:
+            actions[: len(proposals)] = proposals
+        return Candidate(actions, reverses & (np.arange(count) < len(proposals)))
 
     def _search(self, problem: Problem, may_reverse: bool) -> Search:
         key = self._rng.integers(2**32, dtype=np.uint32)
-        return Search(problem, self.plan, key, np.bool_(may_reverse))  # type: ignore[arg-type]
+        return Search(problem, self.plan, key, may_reverse)

@@ -4,84 +4,89 @@ import dataclasses
 import math
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from beliefdrive import kernel
-from beliefdrive.belief.model import Belief, BeliefModel, feature_names
-from beliefdrive.belief.window import HISTORY, Past, steps_in
+from beliefdrive.belief.model import BeliefModel, feature_names
+from beliefdrive.belief.window import steps_in
 from beliefdrive.errors import InputError
-from beliefdrive.planning.body import Body
+from beliefdrive.planning.ackermann import Ackermann
 from beliefdrive.planning.checks import fault_in
+from beliefdrive.planning.compiling import packed
 from beliefdrive.planning.config import PlannerConfig
-from beliefdrive.planning.costs.progress import Arrival, RouteKeeping
-from beliefdrive.planning.driving import ACTIONS, Driving, Limits
-from beliefdrive.planning.history import History
-from beliefdrive.planning.messages import Observation, Plan, Schedule
-from beliefdrive.planning.mppi import Mppi
+from beliefdrive.planning.drivetrain import Drivetrain
+from beliefdrive.planning.driving import Driving, Weights
+from beliefdrive.planning.history import Reading
+from beliefdrive.planning.messages import Observation, Plan, PlanStatus
 from beliefdrive.planning.navigator import Navigator
-from beliefdrive.planning.rollout import Outcome, Problem
+from beliefdrive.planning.replanner import Replanner
+from beliefdrive.planning.rollout import Outcome
 from beliefdrive.planning.route import Route
 from beliefdrive.systems.car import Car
 from beliefdrive.terrain import Terrain
 
-_MAX_SAMPLE_STEPS = 50_000_000
-_COLD_ITERATIONS = 4
-"""Iterations in a cycle that has no useful plan to start from."""
 _LIVE_SETTINGS = ("sigma_scale", "max_speed", "max_steer", "max_steer_rate")
+_SHORTEST_HORIZON = 9.0
+"""By default, in units of √(L / g): 5 s for an RZR. With less it could not see a turn through."""
+_TRAINED_SHARE = 0.9
+"""Of the highest speed in training, for the default limit."""
+_REACH_MARGIN = 1.2
+_STANDSTILL = 0.05
+"""In wheelbases. A plan that goes no further goes nowhere."""
+
+# Speeds, in units of √(g L), which is 5.4 m/s for an RZR
 _AT_REST = 0.06
-"""In units of √(g L): 0.3 m/s for an RZR."""
-_HEADING_TOLERANCE = 0.35
+_UNDER_WAY = 0.18
+_LOWEST_DEFAULT_LIMIT = 0.2
+
+
+def _drivetrain_of(model: BeliefModel) -> Drivetrain:
+    if isinstance(model.system, Car):
+        return Ackermann.of(model.system, model.dt)
+    raise InputError(
+        f"Planner drives cars, and this is a model of a {type(model.system).__name__}. Use a Controller."
+    )
 
 
 class Planner:
-    """Drives a car along a route. It compiles when it is made, and never after."""
+    """Drives a vehicle along a route. It compiles when it is made, and never after."""
 
     def __init__(self, model: BeliefModel, terrain: Terrain, config: PlannerConfig | None = None) -> None:
-        self._config = config = config or PlannerConfig()
-        if not isinstance(model.system, Car):
-            raise InputError(f"Planner drives cars, and this is a model of a {type(model.system).__name__}.")
-        if config.engine == "cuda":
-            raise InputError('This version has no GPU kernel. Use engine="cpu" or "xla".')
-        self.engine = "cpu" if config.engine == "auto" else config.engine
-        self._model = model.reading(model.system.controls)
-        self._car: Car = self._model.system  # type: ignore[assignment]
-        self._body = Body.of(self._car)
-        self._steps = steps_in(config.horizon or model.horizon, model.dt)
-        if self._steps * config.samples > _MAX_SAMPLE_STEPS:
-            raise InputError(
-                f"Samples times steps is more than {_MAX_SAMPLE_STEPS:,}. Use fewer, or a shorter horizon."
-            )
-        self._offset = model.dt * np.arange(1, self._steps + 1)
-        self._offset.flags.writeable = False
-        self._trained_speed = 0.9 * float(model.envelope.high[feature_names(self._car).index("vx")])
+        config, model = config or PlannerConfig(), model.reading(model.system.controls)
+        self._system, self._drivetrain = model.system, _drivetrain_of(model)
+        self._body = body = self._drivetrain.body
+        trained_speed = float(model.envelope.high[feature_names(model.system).index("vx")])
+        self._default_speed = max(_TRAINED_SHARE * trained_speed, _LOWEST_DEFAULT_LIMIT * body.speed_scale)
+        self._apply_limits(config)
+        self._travel = self._drivetrain.rules(self._drivetrain.limits(PlannerConfig(), self._default_speed))
+        """The commands' whole range, whatever limits are configured."""
+        self._direction = 1.0
 
-        self._begin: kernel.Kernel | None = None
-        self._history: History | None = None
-        self._schedule: Schedule | None = None
-        self._seen: Observation | None = None
-        self._now, self._direction, self._arrived, self._cold = -math.inf, 1.0, False, True
-
+        horizon = config.horizon or max(model.horizon, _SHORTEST_HORIZON * body.time_scale)
         # A scrap of flat ground has the same shapes as any other, which is all that compiling needs.
-        self._navigator = Navigator(Terrain(np.zeros((2, 2)), self._body.size.wheelbase), self._body)
-        at_rest = Observation(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-        example = self._problem(at_rest, History(self._car, model.dt, at_rest), 0.0)
-        self._mppi = Mppi(example, ACTIONS, config.samples, self.engine, config.seed)
+        self._navigator = Navigator(Terrain(np.zeros((2, 2)), body.size.wheelbase), body)
+        self._task = Driving(
+            drivetrain=packed(self._drivetrain),
+            weights=packed(Weights()),
+            surroundings=self._navigator.update(np.zeros(2), 0.0, self._limits.speed),
+            limits=self._limits,
+            direction=self._direction,
+            last_action=np.zeros(2, np.float32),
+            dt=model.dt,
+            horizon=model.dt * steps_in(horizon, model.dt),
+        )
         self.set_terrain(terrain)
+        self._replanner = Replanner(model, config, horizon, self._drivetrain.actions, self._task)
+        self.engine = self._replanner.engine
 
     @property
     def config(self) -> PlannerConfig:
-        return self._config
+        return self._replanner.config
 
     def configure(self, **changes: Any) -> None:
         """Change `sigma_scale`, `max_speed`, `max_steer` or `max_steer_rate`, from the next step on."""
-        if fixed := sorted(set(changes) - set(_LIVE_SETTINGS)):
-            raise InputError(
-                f"{fixed[0]} cannot change in a running planner. These can: {', '.join(_LIVE_SETTINGS)}."
-            )
-        self._config = dataclasses.replace(self._config, **changes)
+        self._replanner.configure(changes, _LIVE_SETTINGS)
+        self._apply_limits(self.config)
 
     def set_terrain(self, terrain: Terrain) -> None:
         if not isinstance(terrain, Terrain):
@@ -92,7 +97,8 @@ class Planner:
 
     def set_goal(self, goal: ArrayLike, tolerance: float | None = None, heading: float | None = None) -> None:
         """Drive to (x, y) and stop within `tolerance`, by default a third of the wheelbase."""
-        self.set_route([goal], tolerance=tolerance, heading=heading)  # type: ignore[arg-type]
+        route: Any = [goal]
+        self.set_route(route, tolerance=tolerance, heading=heading)
 
     def set_route(
         self,
@@ -101,172 +107,102 @@ class Planner:
         tolerance: float | None = None,
         heading: float | None = None,
     ) -> None:
-        """Pass the points in order, within a `corridor` of that width if one is given, and stop at the last."""
-        self._navigator.set_route(Route.checked(route, self._body, tolerance, heading, corridor))
-        self._arrived, self._cold = False, True
+        """Pass the points in order, within a `corridor` of that width if given, and stop at the last.
+
+        Sending the present route again changes nothing, except that a finished loop starts a new lap.
+        """
+        if self._navigator.set_route(Route.checked(route, self._body, tolerance, heading, corridor)):
+            self._replanner.search_harder()
 
     def step(self, observation: Observation, now: float | None = None) -> Plan:
         """Plan from `observation`. `now` is the present, where that is later than its measurement."""
+        navigator, replanner = self._navigator, self._replanner
         now = observation.time if now is None else now
-        if reason := fault_in(observation, now):
-            return self._halt("fault", reason, now)
+        if reason := fault_in(observation, now, len(self._system.controls)):
+            return replanner.halt("fault", reason, now, self._rules)
         now = max(now, observation.time)
-        history = self._remember(observation, now)
-        if not self._navigator.terrain.contains(observation.x, observation.y):
-            return self._halt("blocked", "The vehicle is off the map.", now)
+        state = self._remember(self._reading(observation), observation, now)
+        if not navigator.on_map(state[:2]):
+            return replanner.halt("blocked", "The vehicle is off the map.", now, self._rules)
 
-        problem = self._problem(observation, history, now)
-        at_rest = math.hypot(observation.vx, observation.vy) < _AT_REST * self._body.speed_scale
-        self._arrived = self._has_arrived(observation, at_rest)
-        if self._arrived or self._navigator.route is None:
-            outcome = self._mppi.stop(problem)
+        at_rest = math.hypot(state[3], state[4]) < _AT_REST * self._body.speed_scale
+        task = self._task_at(state)
+        origin = np.array([*navigator.origin, 0, 0, 0, 0])
+        problem = replanner.problem(task, origin)
+        if navigator.judge_arrival(state[:2], state[2], at_rest) or navigator.route is None:
+            outcome = replanner.stop(problem)
         else:
-            for _ in range(_COLD_ITERATIONS if self._cold else 1):
-                outcome, reverses = self._mppi.improve(problem, at_rest and self._car.vehicle.can_reverse)
-                if reverses:
-                    self._direction = -self._direction
-                    problem = self._problem(observation, history, now)
-            self._cold = False
-        if not np.isfinite(outcome.cost):
-            return self._halt("fault", "No plan has a finite cost.", now)
-        return self._plan(outcome, observation, history, now, at_rest)
+            outcome, reverses = replanner.search(problem, at_rest and self._body.can_reverse)
+            self._direction *= -1 if reverses else 1
+        if not math.isfinite(outcome.cost):
+            return replanner.halt("fault", "No plan has a finite cost.", now, self._rules)
 
-    def _remember(self, seen: Observation, now: float) -> History:
-        """Add `seen` to the history and move the last plan on, or start afresh where time or place jumped."""
-        last = self._seen
-        passed = math.inf if last is None else seen.time - last.time
-        continuous = 0 <= passed <= HISTORY and self._now < now <= self._now + HISTORY
-        moved = math.inf if last is None else math.hypot(seen.x - last.x, seen.y - last.y)
-        allowance = self._body.size.wheelbase + 2 * math.hypot(seen.vx, seen.vy) * (
-            passed if continuous else 0
+        status, reason = self._status(outcome, state - origin, at_rest)
+        rules = self._rules
+        if at_rest and status != "driving":
+            # Limited channels, such as the steering, keep still while the vehicle is parked.
+            rules = dataclasses.replace(rules, rate=np.where(np.isinf(rules.rate), math.inf, 0.0))
+        return replanner.plan(status, reason, outcome, origin, rules)
+
+    def _apply_limits(self, config: PlannerConfig) -> None:
+        self._limits = self._drivetrain.limits(config, config.max_speed or self._default_speed)
+        self._rules = self._drivetrain.rules(self._limits)
+
+    def _reading(self, seen: Observation) -> Reading:
+        system, covariance = self._system, None
+        state, ground, measured = (
+            np.array([getattr(seen, name) for name in names], np.float64)  # None becomes NaN
+            for names in (system.states, system.ground, [sensor.column for sensor in system.sensors])
         )
-        if self._history is not None and continuous and moved < allowance:
-            self._history.record_sent(self._schedule, now)
-            self._history.observe(seen)
-            self._mppi.shift(passed)
-        else:
-            if last is not None and now < self._now and moved > allowance:
-                self._navigator.rejoin()
-            self._history = History(self._car, self._model.dt, seen)
-            self._history.record_sent(None, now)
-            self._mppi.reset()
-            self._cold = True
-        if self._car.vehicle.can_reverse and abs(seen.vx) > 3 * _AT_REST * self._body.speed_scale:
-            self._direction = math.copysign(1.0, seen.vx)
-        self._seen, self._now = seen, now
-        return self._history
-
-    def _limits(self) -> Limits:
-        config, body = self._config, self._body
-        speed = config.max_speed or max(self._trained_speed, 0.2 * body.speed_scale)
-        steer_rate = config.max_steer_rate or 2.2 * body.speed_scale / body.size.wheelbase
-        return Limits(*map(float, (speed, min(speed, 0.4 * body.speed_scale), config.max_steer, steer_rate)))
-
-    def _problem(self, seen: Observation, history: History, now: float) -> Problem:
-        navigator, limits, position = self._navigator, self._limits(), np.array([seen.x, seen.y])
-        horizon = self._steps * self._model.dt
-        maps = navigator.update(position, 1.2 * horizon * max(limits.speed, abs(seen.vx)), limits.speed)
-        route, arrival, keeping = navigator.route, Arrival(), RouteKeeping()
-        if route is not None:
-            x, y = (route.points[-1] - navigator.origin).tolist()
-            arrival = Arrival(
-                x, y, math.remainder(route.heading or 0.0, math.tau), 0.0 if route.heading is None else 6.0
-            )
-            keeping = RouteKeeping(min(route.corridor / 2, keeping.half_width))
-        throttle, brake, steer = history.last_sent
-        task = Driving(
-            car=self._car,
-            maps=maps,
-            limits=limits,
-            direction=self._direction,
-            last_action=np.array([abs(throttle) - brake, steer], np.float32),  # type: ignore[arg-type]
-            goal_leg=np.int32(navigator.legs_to_goal),  # type: ignore[arg-type]
-            arrival=arrival,
-            route_keeping=keeping,
-            body=self._body,
-            dt=self._model.dt,
-            horizon=horizon,
-        )
-        past, committed, free_share = history.inputs(self._steps, now)
-        estimator = np.zeros((6, 6), np.float32)
         if seen.covariance is not None:
-            given = np.asarray(seen.covariance)
-            estimator[: len(given), : len(given)] = given
-        start = (past, np.array([*(position - navigator.origin), 0, 0, 0, 0], np.float32), estimator)
-        batch = jax.tree.map(lambda leaf: leaf[None], start)
-        if self._begin is None:
-            self._begin = kernel.build(_begin, (self._model, task), batch, engine=self.engine)
-        return Problem(
-            model=self._model,
-            task=task,
-            belief=jax.tree.map(lambda leaf: leaf[0], self._begin((self._model, task), batch)),
-            committed=committed,  # type: ignore[arg-type]
-            free_share=free_share,  # type: ignore[arg-type]
-            sigma_scale=np.float32(self._config.sigma_scale),  # type: ignore[arg-type]
-            risk_measure=self._config.risk,
-            tail_fraction=self._config.tail_fraction,
-            closed_loop=self._config.closed_loop,
-        )
+            given = np.asarray(seen.covariance, np.float64)
+            covariance = np.zeros((len(state), len(state)))
+            covariance[: len(given), : len(given)] = (given + given.T) / 2
+        applied = None if seen.applied is None else np.clip(seen.applied, self._travel.low, self._travel.high)
+        return Reading(seen.time, state, ground, measured, applied, covariance)
 
-    def _has_arrived(self, seen: Observation, at_rest: bool) -> bool:
-        route = self._navigator.route
-        if route is None or self._navigator.legs_to_goal > 0:
-            return False
-        distance = math.dist((seen.x, seen.y), route.points[-1])
-        if self._arrived:
-            return distance < route.tolerance + self._body.size.wheelbase
-        aligned = (
-            route.heading is None
-            or abs(math.remainder(seen.yaw - route.heading, math.tau)) < _HEADING_TOLERANCE
-        )
-        return at_rest and aligned and distance < route.tolerance
-
-    def _plan(self, outcome: Outcome, seen: Observation, history: History, now: float, at_rest: bool) -> Plan:
-        mean = np.array(outcome.mean[:, :3], np.float64)
-        mean[:, :2] += self._navigator.origin
-        mean[:, 2] += math.tau * round((seen.yaw - mean[0, 2]) / math.tau)
-        cov = self._config.sigma_scale**2 * np.array(outcome.cov[:, :3, :3], np.float64)
-
-        limits, last_steer = self._limits(), float(history.last_sent[2])
-        travel = np.hypot(mean[:, 0] - seen.x, mean[:, 1] - seen.y).max()
-        status: Any = "blocked"
-        commands, steer_rate = np.array(outcome.commands, np.float64), limits.steer_rate
-        if self._arrived:
-            status, reason, steer_rate = "arrived", "The vehicle is at the goal.", 0.0
-        elif self._navigator.route is None:
-            reason = "No goal has been set."
-        elif not outcome.safe:
-            reason = "Every plan collides or rolls over."
-        elif at_rest and travel < 0.05 * self._body.size.wheelbase:
-            reason, steer_rate = "No safe plan gets nearer to the goal.", 0.0
+    def _remember(self, reading: Reading, seen: Observation, now: float) -> np.ndarray:
+        """Add `reading` to the history, or start afresh where time or place jumped. Returns the newest state."""
+        replanner, last, body = self._replanner, self._replanner.newest, self._body
+        runs_on, moved_elsewhere = replanner.runs_on(reading.time, now), False
+        if last is not None:
+            passed = abs(reading.time - last.time) if runs_on else max(reading.time - last.time, 0)
+            speed = max(math.hypot(seen.vx, seen.vy), math.hypot(*last.state[3:5]))
+            moved_elsewhere = math.dist(reading.state[:2], last.state[:2]) > body.size.wheelbase + (
+                2 * speed * passed
+            )
+        # A jump in position alone is a correction by the estimator, and the vehicle is on the same leg.
+        if moved_elsewhere and not runs_on:
+            self._navigator.rejoin()
+        if runs_on and not moved_elsewhere:
+            replanner.observe(reading, now)
         else:
-            status, reason = "driving", ""
-        if status != "driving":
-            commands[:, :2] = (0.0, 1.0)
+            replanner.restart(reading, now, self._drivetrain.likely_command(seen))
+            self._direction = 1.0
+        if body.can_reverse and abs(seen.vx) > _UNDER_WAY * body.speed_scale:
+            self._direction = math.copysign(1.0, seen.vx)
+        return (replanner.newest or reading).state
 
-        # A command is sent its delay ahead of the middle of the step on which it acts.
-        knots = (seen.time - now) + self._offset[:, None] - self._model.dt / 2 - history.delays
-        self._schedule = Schedule(
-            now, seen.time + self._offset[-1], knots, commands, last_steer, steer_rate, limits.steer
+    def _task_at(self, state: np.ndarray) -> Driving:
+        reach = _REACH_MARGIN * self._task.horizon * max(self._limits.speed, abs(state[3]))
+        return dataclasses.replace(
+            self._task,
+            surroundings=self._navigator.update(state[:2], reach, self._limits.speed),
+            limits=self._limits,
+            direction=self._direction,
+            last_action=self._drivetrain.action_of(self._replanner.last_sent),
         )
-        return Plan(status, reason, seen.time, self._offset, mean, cov, self._schedule)
 
-    def _halt(self, status: Any, reason: str, now: float) -> Plan:
-        """Full brake with the steering where it is, and a tube that stands at the last good observation."""
-        known = math.isfinite(now) and now >= self._now
-        time = now if known else self._now if math.isfinite(self._now) else 0.0
-        steer = 0.0 if self._schedule is None else float(self._schedule.at(np.array([time]))[0, 2])
-        if self._history is not None and time <= self._now + HISTORY:
-            self._history.record_sent(self._schedule, time)
-        self._schedule, self._cold = Schedule.braking(time, steer, self._config.max_steer), True
-        seen = self._seen
-        mean = np.tile((0.0, 0.0, 0.0) if seen is None else (seen.x, seen.y, seen.yaw), (self._steps, 1))
-        return Plan(status, reason, time, self._offset, mean, np.zeros((self._steps, 3, 3)), self._schedule)
-
-
-def _begin(shared: tuple[BeliefModel, Driving], start: tuple[Past, jax.Array, jax.Array]) -> Belief:
-    """The belief after a past that ends at the origin, moved to its place on the map."""
-    (model, task), (past, shift, estimator) = shared, start
-    mapped = jax.lax.map(task.attitude, past.states[:-1] + shift)
-    belief = model.begin(past._replace(ground=jnp.where(jnp.isnan(past.ground), mapped, past.ground)))
-    return belief._replace(mean=belief.mean + shift, cov=belief.cov + estimator)
+    def _status(self, outcome: Outcome, start: np.ndarray, at_rest: bool) -> tuple[PlanStatus, str]:
+        if self._navigator.arrived:
+            return "arrived", "The vehicle is at the goal."
+        if self._navigator.route is None:
+            return "blocked", "No goal has been set."
+        if not outcome.safe:
+            return "blocked", "Every plan collides or rolls over."
+        if at_rest:
+            # A turn of one radian counts as a wheelbase of travel, for vehicles that turn on the spot.
+            way = (np.asarray(outcome.mean[:, :2]) - start[:2]) / self._body.size.wheelbase
+            if max(np.hypot(*way.T).max(), np.ptp(np.asarray(outcome.mean[:, 2]))) < _STANDSTILL:
+                return "blocked", "No safe plan gets nearer to the goal."
+        return "driving", ""

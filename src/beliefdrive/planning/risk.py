@@ -38,5 +38,5 @@ def cvar(costs: Float[Array, " points"], weights: Sequence[float], tail_fraction
     total, room = jnp.zeros(()), jnp.asarray(tail_fraction)
     for cost, weight in worst:
         share = jnp.minimum(weight, room)
-        total, room = total + share * cost, room - share
+        total, room = total + jnp.where(share > 0, share * cost, 0), room - share
     return total * (1 / tail_fraction)

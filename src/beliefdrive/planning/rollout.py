@@ -1,14 +1,16 @@
 """One sample's rollout: the belief along the horizon, and what it costs. Every engine runs these functions."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, UInt32
+import numpy as np
+from jaxtyping import Array, Bool, Float
 
 from beliefdrive.belief.model import Belief, BeliefModel
+from beliefdrive.planning.compiling import STATIC
 from beliefdrive.planning.risk import risk
 from beliefdrive.planning.sampling import Sample, noise_basis, noise_coefficients
 from beliefdrive.planning.sigma_points import sigma_points, sigma_weights
@@ -21,6 +23,9 @@ Action = Float[Array, " actions"]
 
 class Task(Protocol):
     """What a rollout is for. A pytree; `status` is whatever it carries from one step to the next."""
+
+    def ground(self, state: State) -> Ground:
+        """The ground under `state`, for a past in which it was not observed."""
 
     def begin(self, state: State, reverses: Bool[Array, ""]) -> Any:
         """The status at the start."""
@@ -38,32 +43,34 @@ class Task(Protocol):
         """The cost of ending at `state`, and whether the mean was safe all the way."""
 
 
-class Problem(eqx.Module):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Problem:
     """All that the samples of one cycle share."""
 
     model: BeliefModel
     task: Task
     belief: Belief
-    committed: Float[Array, "steps controls"]
+    committed: Float[np.ndarray, "steps controls"]
     """The part of each step's command that has been sent already and is still on its way."""
-    free_share: Float[Array, "steps controls"]
+    free_share: Float[np.ndarray, "steps controls"]
     """The share of each step that a new command can still reach."""
-    sigma_scale: Array
-    risk_measure: str = eqx.field(static=True)
-    tail_fraction: float = eqx.field(static=True)
-    closed_loop: bool = eqx.field(static=True)
+    sigma_scale: float
+    risk_measure: str = field(metadata=STATIC)
+    tail_fraction: float = field(metadata=STATIC)
+    closed_loop: bool = field(metadata=STATIC)
 
 
 class Search(NamedTuple):
     problem: Problem
-    last_plan: Float[Array, "steps actions"]
-    key: UInt32[Array, ""]
-    may_reverse: Bool[Array, ""]
+    last_plan: Float[np.ndarray, "steps actions"]
+    key: np.uint32
+    may_reverse: bool
 
 
 class Candidate(NamedTuple):
-    actions: Float[Array, "steps actions"]
-    reverses: Bool[Array, ""]
+    actions: Float[np.ndarray, "steps actions"]
+    reverses: Bool[np.ndarray, ""]
 
 
 class Outcome(NamedTuple):
@@ -94,7 +101,7 @@ def trace_candidate(problem: Problem, candidate: Candidate) -> Outcome:
     return _roll_out(problem, candidate.reverses, lambda action: action, candidate.actions)
 
 
-def _roll_out(problem: Problem, reverses: Array, wanted: Callable[[Any], Action], per_step: Any) -> Outcome:
+def _roll_out(problem: Problem, reverses: Any, wanted: Callable[[Any], Action], per_step: Any) -> Outcome:
     model, task = problem.model, problem.task
     weights = sigma_weights(len(model.system.states))
 

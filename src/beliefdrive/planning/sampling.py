@@ -19,6 +19,8 @@ class ActionSpace(NamedTuple):
     """The largest standard deviation of the noise."""
     stops: Float[np.ndarray, "stops actions"]
     """Actions that bring the system to rest when held. NaN keeps the last plan's action."""
+    cost_unit: float | None = 1.0
+    """The size of a difference in cost that clearly matters. None takes it from each cycle's samples."""
 
 
 class Sample(NamedTuple):
@@ -47,7 +49,7 @@ def draw_samples(count: int, steps: int, space: ActionSpace, rng: np.random.Gene
     onset, reverses = np.where(afresh, 0, later), afresh[:, 0] & (rng.random(count) < 0.5)
     onset[0], noise[0], reverses[0] = steps, 0, False
     floats = (part.astype(np.float32) for part in (onset, held, noise))
-    return Sample(np.arange(count, dtype=np.uint32), *floats, reverses)  # type: ignore[arg-type, call-arg]
+    return Sample._make([np.arange(count, dtype=np.uint32), *floats, reverses])
 
 
 def noise_basis(steps: int) -> Float[np.ndarray, "steps frequencies"]:
@@ -57,11 +59,11 @@ def noise_basis(steps: int) -> Float[np.ndarray, "steps frequencies"]:
     return (basis / np.sqrt(np.mean(np.sum(basis**2, axis=1)))).astype(np.float32)
 
 
-def noise_coefficients(key: UInt32[Array, ""], sample: Sample) -> Float[Array, "frequencies actions"]:
+def noise_coefficients(key: np.uint32, sample: Sample) -> Float[Array, "frequencies actions"]:
     """Gaussian coefficients that depend on the key and the sample alone, so that every engine draws the same."""
     shape = (_FREQUENCIES, len(sample.noise))
     counters = np.arange(np.prod(shape), dtype=np.uint32).reshape(shape) * np.uint32(0x9E3779B9)
-    bits = _scramble(_scramble(key + sample.index) + counters)
+    bits = _scramble(_scramble(sample.index + key) + counters)
     # Box-Muller, from the two halves of each word.
     radius = ((bits >> 16).astype(jnp.float32) + 0.5) * 2.0**-16
     angle = (bits & 0xFFFF).astype(jnp.float32) * (2 * np.pi * 2.0**-16)

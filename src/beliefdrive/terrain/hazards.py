@@ -15,6 +15,13 @@ Layer = Float[np.ndarray, "rows columns"]
 _CELLS_PER_WHEELBASE = 12
 """Finer maps are thinned to about this, keeping the worst of each block."""
 _BORDER = 2
+_FARTHEST = 1e5
+"""In metres. It stands for an endless distance, and a height beyond it is a raster's mark for no data."""
+_BLUR = 0.2
+"""In wheelbases. Wheels and springs average the ground over about this."""
+_STEEPEST_DROP = 0.1
+"""In wheelbases. On the steepest slope the speed limit is that of a fall from this height."""
+_GRAVITY = 9.81
 
 
 class Ability(NamedTuple):
@@ -58,12 +65,25 @@ class Hazards:
     known_clearance: Layer
     """The distance to ground that is known to be impassable, or to the map's edge."""
 
+    def resampled(self, layer: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> Layer:
+        """One of the layers on the grid of these rising coordinates, bilinearly. Beyond the edge it holds."""
+        rows, columns = (
+            np.clip((along - origin) / self.resolution, 0, size - 1)
+            for along, origin, size in zip((ys, xs), self.origin[::-1], layer.shape, strict=True)
+        )
+        top, left = int(rows[0]), int(columns[0])
+        values = layer[top : math.ceil(rows[-1]) + 1, left : math.ceil(columns[-1]) + 1].astype(np.float32)
+        for index in (rows - top, columns - left):
+            before, after = values[index.astype(int)], values[np.ceil(index).astype(int)]
+            values = (before + (index % 1).astype(np.float32)[:, None] * (after - before)).T
+        return np.ascontiguousarray(values)
+
 
 def survey(terrain: Terrain, ability: Ability) -> Hazards:
-    missing = np.isnan(terrain.elevation)
+    missing = ~(np.abs(terrain.elevation) < _FARTHEST)
     # Heights relative to their mean lose nothing in float32.
-    level = 0.0 if missing.all() else np.nanmean(terrain.elevation)
-    height = _filled(np.nan_to_num(terrain.elevation - level).astype(np.float32), missing)
+    level = 0.0 if missing.all() else terrain.elevation[~missing].mean(dtype=np.float64)
+    height = _filled(np.where(missing, 0, terrain.elevation - level).astype(np.float32), missing)
     impassable = terrain.obstacles | (terrain.cost >= 1) | _ledges(height, terrain.resolution, ability)
     unknown, cost = missing | np.isnan(terrain.cost), np.nan_to_num(terrain.cost)
 
@@ -90,15 +110,14 @@ def survey(terrain: Terrain, ability: Ability) -> Hazards:
 
 def signed_distance(blocked: Bool[np.ndarray, "rows columns"], resolution: float) -> Layer:
     """The distance from each cell's centre to the edge of the blocked cells, negative inside them."""
-    if blocked.all():
-        return np.full(blocked.shape, -resolution, np.float32)
+    if blocked.all() or not blocked.any():
+        return np.where(blocked, -_FARTHEST, _FARTHEST).astype(np.float32)
     outside, inside = ndimage.distance_transform_edt(~blocked), ndimage.distance_transform_edt(blocked)
     return (resolution * np.where(blocked, 0.5 - inside, outside - 0.5)).astype(np.float32)
 
 
 def _surface(height: Layer, cost: Layer, resolution: float, ability: Ability) -> Surface:
-    # Wheels and springs average the ground over a fraction of the wheelbase.
-    blur = 0.2 * ability.wheelbase / resolution
+    blur = _BLUR * ability.wheelbase / resolution
     reach = math.ceil(4 * blur) + 2
     # Odd reflection continues a slope over the map's edge, where a flat border would make a crest.
     smooth = ndimage.gaussian_filter(np.pad(height, reach, mode="reflect", reflect_type="odd"), blur)
@@ -111,8 +130,7 @@ def _surface(height: Layer, cost: Layer, resolution: float, ability: Ability) ->
     # Over a curvature κ the wheels are jolted by v² κ. The limit takes the sharpest direction.
     sharpest = np.abs(xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)
     steepness = np.hypot(slope_x, slope_y) / ability.slope
-    # On a slope it falls, to the speed that a drop of one wheelbase's tenth would give at the steepest.
-    slope_pace = steepness**2 / math.sqrt(0.2 * 9.81 * ability.wheelbase)
+    slope_pace = steepness**2 / math.sqrt(2 * _GRAVITY * _STEEPEST_DROP * ability.wheelbase)
     pace = np.maximum(np.sqrt(sharpest / ability.jolt), slope_pace)
     return Surface(slope_x, slope_y, xx, xy, yy, cost, pace, steepness)
 

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from beliefdrive.planning.body import Body
+from beliefdrive.planning.grids import Grid
 from beliefdrive.terrain.hazards import Surface
 
 
@@ -31,6 +32,12 @@ class Hazard(Protocol):
     """A pytree, so that its weights can change without compiling anything."""
 
     def __call__(self, situation: Situation, body: Body) -> Array: ...
+
+
+def clearance_at(distances: Grid, x: Array, y: Array, cos: Array, sin: Array, body: Body) -> Array:
+    """From the footprint at this pose to the nearest ground that cannot be driven."""
+    centres = [distances.at(x + ahead * cos, y + ahead * sin, 1)[0] for ahead in body.circles]
+    return jnp.min(jnp.stack(centres)) - body.radius
 
 
 def excess(value: Array, threshold: Array | float) -> Array:
