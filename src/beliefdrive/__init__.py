@@ -8,6 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from beliefdrive.belief.architecture import Architecture as Architecture
+    from beliefdrive.belief.ilstm import Sizes as Sizes
     from beliefdrive.belief.model import BeliefModel as BeliefModel
     from beliefdrive.belief.storage import load as load
     from beliefdrive.errors import BeliefdriveError as BeliefdriveError
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from beliefdrive.learning.prediction import predict as predict
     from beliefdrive.learning.scores import Evaluation as Evaluation
     from beliefdrive.learning.scores import evaluate as evaluate
+    from beliefdrive.learning.stages import Recipe as Recipe
+    from beliefdrive.learning.training import TrainingInterrupted as TrainingInterrupted
     from beliefdrive.learning.training import train as train
     from beliefdrive.logs import Log as Log
     from beliefdrive.logs import read_log as read_log
@@ -36,12 +40,15 @@ if TYPE_CHECKING:
     from beliefdrive.terrain import read_terrain as read_terrain
 
 _NAMES = {
+    "belief.architecture": ("Architecture",),
+    "belief.ilstm": ("Sizes",),
     "belief.model": ("BeliefModel",),
     "belief.storage": ("load",),
     "errors": ("BeliefdriveError", "InputError", "TrainingError"),
     "learning.prediction": ("Prediction", "predict"),
     "learning.scores": ("Evaluation", "evaluate"),
-    "learning.training": ("train",),
+    "learning.stages": ("Recipe",),
+    "learning.training": ("TrainingInterrupted", "train"),
     "logs": ("Log", "read_log", "write_log"),
     "planning": ("Command", "Observation", "Plan", "Planner", "PlannerConfig"),
     "sim.collect": ("collect",),

@@ -18,6 +18,7 @@ class Sizes(NamedTuple):
     """Units in each part. The predictor and its head run at every step of every planned sample."""
 
     initialiser: int
+    """With none, the predictor always starts from the same learned state."""
     predictor: int
     head: int
 
@@ -28,7 +29,7 @@ class Dense(eqx.Module):
 
     @classmethod
     def random(cls, inputs: int, outputs: int, rng: np.random.Generator, gain: float = 1.0) -> Self:
-        weight = gain * rng.standard_normal((outputs, inputs)) / np.sqrt(inputs)
+        weight = gain * rng.standard_normal((outputs, inputs)) / np.sqrt(max(inputs, 1))
         return cls(weight.astype(np.float32), np.zeros(outputs, np.float32))  # type: ignore[arg-type]
 
     def __call__(self, *inputs: Array) -> Float[Array, " outputs"]:

@@ -10,7 +10,7 @@ them in turn, each on the stored results of those before it.
 
 import dataclasses
 from collections.abc import Collection
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -18,10 +18,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from beliefdrive.belief.architecture import Architecture, feature_names, mirror_signs
 from beliefdrive.belief.covariance import Square, product, propagate
 from beliefdrive.belief.envelope import Envelope
-from beliefdrive.belief.ilstm import ILstm, Memory, Sizes
+from beliefdrive.belief.ilstm import ILstm, Memory
 from beliefdrive.belief.noise import NoiseModel, noise_outputs, process_noise
+from beliefdrive.belief.observer import Observer
 from beliefdrive.belief.window import Past, Window
 from beliefdrive.files import PathLike
 from beliefdrive.systems.frames import body_axes
@@ -29,12 +31,8 @@ from beliefdrive.systems.system import Actuators, Command, Effort, Forces, Groun
 
 _ACTUATOR_CORRECTION = 0.3
 """The most that the actuator network adds to a command."""
-
-
-class Architecture(NamedTuple):
-    mean: Sizes = Sizes(initialiser=16, predictor=8, head=16)
-    noise: Sizes = Sizes(initialiser=8, predictor=4, head=8)
-    actuator: Sizes = Sizes(initialiser=4, predictor=2, head=4)
+_LARGEST_SURPRISE = 5.0
+"""In usual sizes. A larger one is more likely a glitch in the log than a force."""
 
 
 class Drive(NamedTuple):
@@ -44,13 +42,28 @@ class Drive(NamedTuple):
     memory: Memory | None
 
 
+class MeanMemory(NamedTuple):
+    network: Memory
+    disturbance: Forces
+    """The observer's forces, as shares of their limits."""
+
+
+class Start(NamedTuple):
+    """What the past says about the start."""
+
+    state: State
+    disturbance: Forces
+    recalled: Float[Array, "past recalled"]
+    """What the initialisers read of each past step: its features, its surprise, and whether it is known."""
+
+
 class Belief(NamedTuple):
     """A Gaussian over the state, with all else that one step hands to the next."""
 
     mean: State
     cov: Square
     drive: Drive
-    mean_memory: Memory
+    mean_memory: MeanMemory
     noise_memory: Memory
 
 
@@ -81,9 +94,15 @@ class BeliefModel(eqx.Module):
     envelope: Envelope
     surprise_scale: Float[Array, " states"]
     """The usual size of the physics' error over one step."""
+    force_limits: Forces
+    """The largest correction that the network, or the observer, makes to each force."""
+    linear: Float[Array, "states features+ground+1"] | None
+    """What stands in for the physics in a purely learned model: each state's rate of change."""
+    observer: Observer
     compensation: ILstm
     noise: NoiseModel
     actuator: ILstm | None
+    architecture: Architecture = eqx.field(static=True)
     dt: float = eqx.field(static=True)
     horizon: float = eqx.field(static=True)
     """The seconds ahead that it was trained to predict."""
@@ -101,23 +120,28 @@ class BeliefModel(eqx.Module):
     ) -> Self:
         """The physics alone, with noise of unit size."""
         sizes, rng = architecture or Architecture(), np.random.default_rng(seed)
-        states, forces, sensors = len(system.states), len(system.forces), len(system.sensors)
+        names = sizes.force_names(system)
+        states, forces, sensors = len(system.states), len(names), len(system.sensors)
         features = len(feature_names(system))
         recalled = features + states + 1
 
-        def filled(count: int, value: float) -> Array:
-            return np.full(count, value, np.float32)  # type: ignore[return-value]
+        def filled(shape: Any, value: Any) -> Any:
+            return np.full(shape, value, np.float32)
 
         noise = ILstm.untrained(recalled, features, noise_outputs(states, forces), sizes.noise, rng)
         return cls(
             system=system,
             envelope=Envelope(*(filled(features, value) for value in (0, 1, -1e6, 1e6))),
             surprise_scale=filled(states, 1),
+            force_limits=filled(forces, list(system.forces.values()) if sizes.space == "force" else 1),
+            linear=None if sizes.physics else filled((states, features + len(system.ground) + 1), 0),
+            observer=Observer.idle(system, names),
             compensation=ILstm.untrained(recalled, features, forces, sizes.mean, rng),
             noise=NoiseModel(noise, filled(forces, 0), filled(states, 0), filled(states, 0)),
             actuator=ILstm.untrained(3 * sensors, 2 * sensors, sensors, sizes.actuator, rng)
             if sensors
             else None,
+            architecture=sizes,
             dt=dt,
             horizon=horizon,
         )
@@ -138,10 +162,9 @@ class BeliefModel(eqx.Module):
     def begin(self, past: Past) -> Belief:
         """The belief at the end of `past`."""
         drive, efforts = self.replay_actuators(past)
-        recalled = self.recall(past, efforts)
-        start = past.states[-1]
-        cov = self.noise.start_cov(body_axes(self.system, start))
-        return Belief(start, cov, drive, self.compensation.start(recalled), self.start_noise(recalled))
+        start = self.look_back(past, efforts)
+        cov = self.noise.start_cov(body_axes(self.system, start.state))
+        return Belief(start.state, cov, drive, self.start_mean(start), self.start_noise(start.recalled))
 
     def advance(self, belief: Belief, command: Command, ground: Ground, closed_loop: bool = False) -> Belief:
         """The belief one step on, under a command whose delay has passed."""
@@ -210,40 +233,56 @@ class BeliefModel(eqx.Module):
     def features(self, state: State, effort: Effort) -> Float[Array, " features"]:
         return jnp.stack(list(self.system.features(state, effort).values()))
 
+    def transition(self, state: State, effort: Effort, ground: Ground, forces: Forces) -> State:
+        """f(x, u, ζ). Only the ablation's variants go past the first line."""
+        system = self.system
+        if self.architecture.space == "force":
+            return system.step(state, effort, ground, forces, self.dt)
+        corrected = np.array(system.indices(self.architecture.force_names(system)))
+        rate = jnp.zeros(len(state)).at[corrected].set(forces)
+        if self.linear is None:
+            following = system.step(state, effort, ground, jnp.zeros(len(system.forces)), self.dt)
+        else:
+            following, rate = state, rate + jnp.dot(self.linear, self.regressors(state, effort, ground))
+        return following + self.dt * body_axes(system, state) @ rate
+
+    def regressors(self, state: State, effort: Effort, ground: Ground) -> Float[Array, " features+ground+1"]:
+        return jnp.concatenate([self.features(state, effort), ground, jnp.ones(1)])
+
     def surprise(self, state: State, effort: Effort, ground: Ground, following: State) -> State:
         """By how much the physics alone misses `following`, along the body's axes."""
-        expected = self.system.step(state, effort, ground, jnp.zeros(len(self.system.forces)), self.dt)
+        expected = self.transition(state, effort, ground, jnp.zeros(len(self.force_limits)))
         return (following - expected) @ body_axes(self.system, state)
 
-    def recall(self, past: Past, efforts: Float[Array, "past controls"]) -> Float[Array, "past recalled"]:
-        """What the initialisers read of each past step: its features, its surprise, and whether it is known."""
-
-        def row(state: State, effort: Effort, ground: Ground, following: State, known: Array) -> Array:
+    def look_back(self, past: Past, efforts: Float[Array, "past controls"]) -> Start:
+        def review(step: tuple[State, Effort, Ground, State, Array]) -> tuple[Array, State]:
+            state, effort, ground, following, known = step
+            surprise = self.surprise(state, effort, ground, following) / self.surprise_scale
             features, _ = self.envelope(self.features(state, effort))
-            surprise = 3 * jnp.tanh(
-                self.surprise(state, effort, ground, following) / (3 * self.surprise_scale)
-            )
-            return known * jnp.concatenate([features, surprise, jnp.ones(1)])
+            return known * features, known * _LARGEST_SURPRISE * jnp.tanh(surprise / _LARGEST_SURPRISE)
 
-        return jax.lax.map(
-            lambda step: row(*step), (past.states[:-1], efforts, past.ground, past.states[1:], past.known)
-        )
+        features, surprises = jax.lax.map(review, (past.states[:-1], efforts, past.ground, past.states[1:], past.known))
+        disturbance, error = self.observer.estimate(surprises, self.dt)
+        state = past.states[-1] - body_axes(self.system, past.states[-1]) @ (error * self.surprise_scale)
+        return Start(state, disturbance, jnp.concatenate([features, surprises, past.known[:, None]], axis=1))
 
-    def move(
-        self, state: State, memory: Memory, effort: Effort, ground: Ground
-    ) -> tuple[State, Memory, Motion]:
+    def start_mean(self, start: Start) -> MeanMemory:
+        return MeanMemory(self.compensation.start(start.recalled), start.disturbance)
+
+    def move(self, state: State, memory: MeanMemory, effort: Effort, ground: Ground) -> tuple[State, MeanMemory, Motion]:
         features, novelty = self.envelope(self.features(state, effort))
-        memory, output = self.compensation.step(memory, features)
+        network, output = self.compensation.step(memory.network, features)
         # A planner exploits whatever is wrong, so far from the training data the physics takes over.
-        forces = np.float32(list(self.system.forces.values())) * jnp.tanh(output) * (1 - novelty)
-        following = self.system.step(state, effort, ground, forces, self.dt)
+        forces = self.force_limits * (jnp.tanh(output) * (1 - novelty) + memory.disturbance)
+        following = self.transition(state, effort, ground, forces)
+        memory = MeanMemory(network, self.observer.fade(memory.disturbance, self.dt))
         return following, memory, Motion(state, effort, ground, forces, features, novelty)
 
     # The covariance
 
     def linearise(self, motion: Motion, closed_loop: bool = False) -> Linearisation:
         def step(state: State, effort: Effort, forces: Forces) -> State:
-            return self.system.step(state, effort, motion.ground, forces, self.dt)
+            return self.transition(state, effort, motion.ground, forces)
 
         transition, by_effort, by_force = jax.jacfwd(step, (0, 1, 2))(
             motion.state, motion.effort, motion.forces
@@ -255,12 +294,12 @@ class BeliefModel(eqx.Module):
 
     def start_noise(self, recalled: Float[Array, "past recalled"]) -> Memory:
         return self.noise.network.start(
-            jnp.where(mirror_signs(self.system)[0] < 0, jnp.abs(recalled), recalled)
+            jnp.where(mirror_signs(self.system, self.architecture).recalled < 0, jnp.abs(recalled), recalled)
         )
 
     def noise_amplitudes(self, memory: Memory, motion: Motion) -> tuple[Memory, Forces, Square]:
         """The noise network's next state, √S and U. It sees left and right turns alike."""
-        features = jnp.where(mirror_signs(self.system)[1] < 0, jnp.abs(motion.features), motion.features)
+        features = jnp.where(mirror_signs(self.system, self.architecture).features < 0, jnp.abs(motion.features), motion.features)
         return self.noise.amplitudes(memory, features, motion.novelty)
 
     def spread(
@@ -269,20 +308,3 @@ class BeliefModel(eqx.Module):
         memory, amplitude, upper = self.noise_amplitudes(memory, motion)
         noise = process_noise(linear.force_jacobian, linear.axes, amplitude, upper)
         return propagate(cov, linear.transition, noise, self.dt), memory
-
-
-def feature_names(system: System) -> list[str]:
-    names: list[str] = []
-    blank = [jax.ShapeDtypeStruct((len(group),), np.float32) for group in (system.states, system.controls)]
-    jax.eval_shape(lambda state, effort: names.extend(system.features(state, effort)), *blank)
-    return names
-
-
-def mirror_signs(system: System) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What swapping left and right multiplies by: a recalled row, the features, and the forces."""
-    features = feature_names(system)
-    recalled, inputs, forces = (
-        np.array([-1 if name in system.symmetry.mirrored else 1 for name in names], np.float32)
-        for names in ([*features, *system.states, ""], features, system.forces)
-    )
-    return recalled, inputs, forces

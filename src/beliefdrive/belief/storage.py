@@ -11,8 +11,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from beliefdrive.belief.ilstm import Sizes
-from beliefdrive.belief.model import Architecture, BeliefModel
+from beliefdrive.belief.architecture import Architecture
+from beliefdrive.belief.model import BeliefModel
 from beliefdrive.errors import InputError, TrainingError
 from beliefdrive.files import PathLike, write_atomically
 from beliefdrive.systems.car import Car
@@ -21,6 +21,7 @@ from beliefdrive.systems.system import System
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 64 * 2**20
 
+_SHIPPED = Path(__file__).with_name("rzr.safetensors")
 _METADATA_KEY = "beliefdrive"
 _BUILT_IN = {"car": Car}
 
@@ -43,7 +44,7 @@ class _Header(_Version):
     system: _SystemDescription
     dt: float
     horizon: float
-    networks: dict[str, Sizes]
+    architecture: Architecture
     notes: tuple[str, ...]
     sha256: str = ""
 
@@ -52,9 +53,7 @@ def save(model: BeliefModel, path: PathLike) -> None:
     tensors = {name: np.array(leaf, np.float32, order="C") for name, leaf in _named_leaves(model).items()}
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise TrainingError(f"The model holds numbers that are not finite, so {path} was not written.")
-    networks = {"mean": model.compensation, "noise": model.noise.network, "actuator": model.actuator}
-    sizes = {name: network.sizes for name, network in networks.items() if network is not None}
-    header = _Header(FORMAT_VERSION, _describe(model.system), model.dt, model.horizon, sizes, model.notes)
+    header = _Header(FORMAT_VERSION, _describe(model.system), model.dt, model.horizon, model.architecture, model.notes)
     header.sha256 = _checksum(header, tensors)
     # One key, because safetensors writes several in no fixed order and equal models should be equal files.
     metadata = {_METADATA_KEY: msgspec.json.encode(header).decode()}
@@ -62,8 +61,11 @@ def save(model: BeliefModel, path: PathLike) -> None:
 
 
 def load(path: PathLike, system: System | None = None) -> BeliefModel:
-    """Read a model file. A model of your own System needs an instance of it as `system`."""
-    header, tensors = _read(path)
+    """Read a model file. A model of your own System needs an instance of it as `system`.
+
+    `"rzr"` is the model of the simulated RZR that comes with the package.
+    """
+    header, tensors = _read(_SHIPPED if path == "rzr" else path)
     if system is None:
         if header.system.kind not in _BUILT_IN:
             raise InputError(f"{path} models a system of your own. Load it with bd.load(path, system=...).")
@@ -74,7 +76,7 @@ def load(path: PathLike, system: System | None = None) -> BeliefModel:
         if stored != offered:
             raise InputError(f"{path} was trained with {field} {stored}, but the system given has {offered}.")
 
-    blank = BeliefModel.untrained(system, header.dt, header.horizon, Architecture(**header.networks))
+    blank = BeliefModel.untrained(system, header.dt, header.horizon, header.architecture)
     expected = {name: np.shape(leaf) for name, leaf in _named_leaves(blank).items()}
     different = set(expected.items()) ^ {(name, tensor.shape) for name, tensor in tensors.items()}
     if different:

@@ -12,6 +12,8 @@ from beliefdrive.systems.system import MAX_DELAY, MAX_LEAD
 
 HISTORY = 1.0
 """The seconds of history that a model reads."""
+_CELLS_PER_STEP = 4
+"""Commands are kept finer than the model's step, so that a delay shifts them without blurring them."""
 
 
 def steps_in(seconds: float, dt: float) -> int:
@@ -39,7 +41,7 @@ class Window(NamedTuple):
     known: Float[Array, " past"]
     measured: Float[Array, "past+1 sensors"]
     commands: Float[Array, "padded controls"]
-    """As logged, as means over the steps between `command_edges`."""
+    """As logged, as means over the cells between `command_edges`."""
     ground: Float[Array, "past+horizon ground"]
 
     def split(self, delays: Float[Array, " controls"], dt: float) -> tuple[Past, Array, Array]:
@@ -47,10 +49,11 @@ class Window(NamedTuple):
         past, steps = len(self.known), len(self.ground)
 
         def delayed(logged: Array, delay: Array) -> Array:
-            shift = steps_in(MAX_DELAY, dt) - delay / dt
+            shift = (steps_in(MAX_DELAY, dt) - delay / dt) * _CELLS_PER_STEP
             whole = jnp.floor(shift)
-            cells = jax.lax.dynamic_slice(logged, (whole.astype(int),), (steps + 1,))
-            return cells[:-1] + (shift - whole) * (cells[1:] - cells[:-1])
+            cells = jax.lax.dynamic_slice(logged, (whole.astype(int),), (steps * _CELLS_PER_STEP + 1,))
+            early, late = (part.reshape(steps, -1).mean(axis=1) for part in (cells[:-1], cells[1:]))
+            return early + (shift - whole) * (late - early)
 
         acting = jnp.stack([delayed(self.commands[:, i], delay) for i, delay in enumerate(delays)], axis=1)
         before = Past(self.states, self.known, acting[:past], self.ground[:past], self.measured)
@@ -60,4 +63,5 @@ class Window(NamedTuple):
 def command_edges(horizon_steps: int, dt: float) -> Float[np.ndarray, " padded+1"]:
     """The times, from the start, that bound a window's commands: room for any delay at both ends."""
     before = steps_in(HISTORY, dt) + steps_in(MAX_DELAY, dt)
-    return dt * np.arange(-before, horizon_steps + steps_in(MAX_LEAD, dt) + 2)
+    after = horizon_steps + steps_in(MAX_LEAD, dt)
+    return dt / _CELLS_PER_STEP * np.arange(-before * _CELLS_PER_STEP, after * _CELLS_PER_STEP + 2)

@@ -1,35 +1,46 @@
-"""Running the folds of a training stage side by side, with one progress bar and a prompt stop."""
+"""The threads that fit a training's folds side by side, and the way that they stop."""
 
-import itertools
-import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
+from beliefdrive.kernel.pool import available_cores
 from beliefdrive.progress import Progress
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
-Tick = Callable[[], None]
-"""Called by a job after each unit of its work."""
 
 
-def side_by_side(
-    job: Callable[[int, Tick], Result], jobs: Sequence[int], ticks_each: int, stage: str, progress: Progress
-) -> list[Result]:
-    """Run `job` for each of `jobs`, on threads: one small XLA program cannot keep several cores busy."""
-    counter, stopped = itertools.count(1), threading.Event()
+class Crew:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._pool = ThreadPoolExecutor(available_cores(), "beliefdrive-training")
+        self._hurried, self._abandoned = threading.Event(), threading.Event()
 
-    def tick() -> None:
-        if stopped.is_set():
+    @property
+    def hurried(self) -> bool:
+        """Whether every stage should settle for what it has."""
+        return self._hurried.is_set()
+
+    def report(self, stage: str, done: float) -> None:
+        if self._abandoned.is_set():
             raise CancelledError
-        progress(stage, min(next(counter) / (len(jobs) * ticks_each), 0.99))
+        self._progress(stage, done)
 
-    progress(stage, 0.0)
-    with ThreadPoolExecutor(min(len(jobs), os.cpu_count() or 1)) as pool:
-        try:
-            results = list(pool.map(lambda index: job(index, tick), jobs))
-        finally:
-            stopped.set()
-    progress(stage, 1.0)
-    return results
+    def map(self, job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return list(self._pool.map(job, items))
+
+    def run(self, work: Callable[[], Result]) -> Result:
+        """Do `work` beside the caller, whose first Ctrl-C hurries it and whose second abandons it."""
+        with self._pool, ThreadPoolExecutor(1) as lead:
+            result = lead.submit(work)
+            try:
+                try:
+                    return result.result()
+                except KeyboardInterrupt:
+                    self._hurried.set()
+                    self._progress("Interrupted: calibrating the best model so far (Ctrl-C again drops it)", 1.0)
+                    return result.result()
+            finally:
+                self._abandoned.set()

@@ -1,71 +1,121 @@
-"""Gradient descent on a network, with snapshots of its averaged weights to choose from."""
+"""Gradient descent on a network for all fits at once, stopped where the folds' held-out loss is least."""
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
-from beliefdrive.learning.examples import Rows, take
+from beliefdrive.errors import TrainingError
+from beliefdrive.learning.compiled import Compiled
+from beliefdrive.learning.crew import Crew
+from beliefdrive.learning.examples import Fold, take, thinned
 
-Weights = TypeVar("Weights")
-
-SNAPSHOTS = 10
+_ROUNDS = 14
+"""The held-out loss is checked after each. They grow longer, since small logs are fitted within the first few."""
+_PATIENCE = 4
 _WARM_UP = 30
 _AVERAGE_OVER = 0.15
 """The share of the steps so far that the average of the weights remembers."""
+_BATCH = 64
+_CHECKED_WINDOWS = 512
 
 
-class Descent(Generic[Weights]):
-    """AdamW on `loss(weights, context, batch, step)`, compiled once for any number of runs."""
+class Objective:
+    """`loss(weights, context, window, mirrored)` with its gradient, where `mirrored` is true at every other step."""
 
-    def __init__(
-        self, loss: Callable[[Weights, Any, Any, Array], Array], rate: float, decay: float, batch_size: int
-    ) -> None:
-        self._batch_size = batch_size
-        self._optimiser = optax.chain(
-            optax.clip_by_global_norm(1.0),
-            optax.adamw(
-                optax.linear_schedule(rate / _WARM_UP, rate, _WARM_UP),
-                b2=0.99,
-                weight_decay=decay,
-                mask=lambda weights: jax.tree.map(lambda leaf: leaf.ndim == 2, weights),
-            ),
-        )
+    def __init__(self, loss: Callable[[Any, Any, Any, Array], Array], weights_in: Callable[[Any], Any]) -> None:
+        self.weights_in = weights_in
 
-        def update(carry: tuple, context: Any, batch: Any, step: Array) -> tuple:
-            weights, state, average = carry
-            gradient = jax.grad(loss)(weights, context, batch, step)
-            finite = jnp.isfinite(optax.tree.norm(gradient))
-            gradient = jax.tree.map(lambda leaf: jnp.where(finite, leaf, 0.0), gradient)
-            change, state = self._optimiser.update(gradient, state, weights)
-            weights = optax.apply_updates(weights, change)
-            return weights, state, optax.incremental_update(weights, average, 1 / (1 + _AVERAGE_OVER * step))
+        def value_and_gradient(shared: tuple[Array, Any, Array], window: Any) -> tuple[Array, Array]:
+            flat, context, mirrored = shared
+            _, unflatten = ravel_pytree(weights_in(context))
+            return jax.value_and_grad(lambda flat: loss(unflatten(flat), context, window, mirrored))(flat)
 
-        self._start = jax.jit(lambda weights: (weights, self._optimiser.init(weights), weights))
-        self._update = jax.jit(update)
+        self.compiled = Compiled(value_and_gradient)
 
-    def run(
-        self,
-        weights: Weights,
-        context: Any,
-        data: Any,
-        rows: Rows,
-        steps: int,
-        seed: int,
-        tick: Callable[[], None],
-    ) -> list[Weights]:
-        """The weights at the start and after each of SNAPSHOTS stretches, which grow longer."""
-        rng, context = np.random.default_rng(seed), jax.device_put(context)
-        carry, snapshots, step = self._start(weights), [weights], 0
-        for end in np.ceil(steps * (np.arange(1, SNAPSHOTS + 1) / SNAPSHOTS) ** 1.7):
-            while step < end:
-                batch = take(data, rng.choice(rows, self._batch_size))
-                carry = jax.block_until_ready(self._update(carry, context, batch, np.int32(step)))
-                step += 1
-                tick()
-            snapshots.append(jax.tree.map(np.asarray, carry[2]))
-        return snapshots
+
+class Job(NamedTuple):
+    """What one fit descends on. Its first weights stand in `context`."""
+
+    context: Any
+    data: Any
+    rows: Fold
+
+
+@dataclass(frozen=True)
+class Pace:
+    steps: int
+    rate: float
+    decay: float
+    """How firmly the weight matrices are pulled toward zero, or with `anchored` toward their first values."""
+    anchored: bool
+
+
+def descend(objective: Objective, jobs: Sequence[Job], pace: Pace, seed: int, stage: str, crew: Crew) -> list[Any]:
+    """Each job's weights after the number of steps that served the held-out rows best."""
+    crew.report(stage, 0.0)
+    best = [objective.weights_in(job.context) for job in jobs]
+    if pace.steps > 0 and not crew.hurried:
+        runs = [_Run(objective, job, pace, np.random.default_rng([seed, index])) for index, job in enumerate(jobs)]
+        least, stale = np.inf, 0
+        for index, end in enumerate(np.ceil(pace.steps * np.linspace(0, 1, _ROUNDS + 1) ** 2.5)):
+            loss = np.sum(crew.map(partial(_Run.advance, until=end), runs))
+            stale += 1
+            if loss < least:
+                least, stale, best = loss, 0, [run.weights() for run in runs]
+            crew.report(stage, end / pace.steps)
+            if crew.hurried or (stale >= _PATIENCE and index > _ROUNDS // 2):
+                break
+        if not np.isfinite(least):
+            raise TrainingError("Training diverged. Check the logs' units and the vehicle's sizes.")
+    crew.report(stage, 1.0)
+    return best
+
+
+_ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
+
+
+@jax.jit
+def _update(carry: tuple, gradient: Array, step: Array, rate: Array, decay: Array, anchor: Array) -> tuple:
+    weights, state, average = carry
+    direction, state = _ADAM.update(jnp.where(jnp.isfinite(gradient).all(), gradient, 0.0), state)
+    weights -= rate * jnp.minimum((step + 1) / _WARM_UP, 1) * (direction + decay * (weights - anchor))
+    return weights, state, average + (weights - average) / (1 + _AVERAGE_OVER * step)
+
+
+class _Run:
+    def __init__(self, objective: Objective, job: Job, pace: Pace, rng: np.random.Generator) -> None:
+        self._job, self._rate, self._rng, self._step = job, np.float32(pace.rate), rng, 0
+        leaves, self._structure = jax.tree.flatten(objective.weights_in(job.context))
+        self._shapes = [leaf.shape for leaf in leaves]
+        flat = np.concatenate([leaf.ravel() for leaf in leaves])
+        decay = np.concatenate([np.full(leaf.size, pace.decay * (leaf.ndim == 2), np.float32) for leaf in leaves])
+        self._decay, self._anchor = jax.device_put((decay, flat * pace.anchored))
+        self._carry = (flat, _ADAM.init(flat), flat)
+        self._checked = take(job.data, thinned(job.rows.held_out, _CHECKED_WINDOWS))
+        self._kernel = objective.compiled.kernel_for((flat, job.context, False), take(job.data, job.rows.train[:1]))
+
+    def advance(self, until: float) -> float:
+        """Descend up to step `until`, and return the held-out loss, or 0 where nothing is held out."""
+        context, data, rows = self._job
+        while self._step < until:
+            batch = take(data, rows.train[self._rng.integers(len(rows.train), size=_BATCH)])
+            _, gradients = self._kernel((self._carry[0], context, self._step % 2 == 1), batch)
+            gradient = np.full(_BATCH, 1 / _BATCH, np.float32) @ gradients
+            self._carry = _update(self._carry, gradient, np.float32(self._step), self._rate, self._decay, self._anchor)
+            self._step += 1
+        if len(rows.held_out) == 0:
+            return 0.0
+        return float(self._kernel((self._carry[2], context, False), self._checked)[0].mean())
+
+    def weights(self) -> Any:
+        ends = np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes])
+        parts = np.split(np.array(self._carry[2]), ends[:-1])
+        return self._structure.unflatten([part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)])

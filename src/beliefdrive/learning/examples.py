@@ -12,7 +12,7 @@ from beliefdrive.belief.window import Window, steps_in
 from beliefdrive.errors import InputError
 from beliefdrive.learning.track import Track
 
-FOLDS = 3
+FOLDS = 4
 _MAX_EXAMPLES = 12_000
 """Longer logs are sampled more thinly, which bounds time and memory."""
 _MIN_HORIZONS = 4
@@ -36,15 +36,29 @@ class Fold(NamedTuple):
     """No window of `train` overlaps one of these."""
 
 
+class TrainingSet(NamedTuple):
+    examples: Examples
+    fits: list[Fold]
+    """One for each fold, and last one that holds nothing out."""
+    seconds: float
+    """Of motion. It sets how firmly the fits are held to their guesses."""
+
+
 def take(batch: Batch, rows: Any) -> Batch:
     return jax.tree.map(lambda leaf: leaf[rows], batch)
 
 
 def join(batches: Sequence[Batch]) -> Batch:
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *batches)
+    """One batch, with each row in one piece of memory, so that `take` is quick."""
+    return jax.tree.map(lambda *leaves: np.ascontiguousarray(np.concatenate(leaves)), *batches)
 
 
-def gather(tracks: Sequence[Track], horizon: float, rng: np.random.Generator) -> tuple[Examples, list[Fold]]:
+def thinned(rows: Rows, most: int) -> Rows:
+    """At most `most` of `rows`, evenly spread."""
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+
+
+def gather(tracks: Sequence[Track], horizon: float, rng: np.random.Generator) -> TrainingSet:
     """Overlapping windows from all tracks, and folds over them."""
     dt = tracks[0].dt
     steps = steps_in(horizon, dt)
@@ -75,10 +89,11 @@ def gather(tracks: Sequence[Track], horizon: float, rng: np.random.Generator) ->
     # Standing still is easy to predict, and hours of it must not drown the driving.
     idle = rng.permutation(np.flatnonzero(~moving))[: int(_IDLE_SHARE * moving.sum())]
     rows = np.sort(np.concatenate([np.flatnonzero(moving), idle]))
-    return take(examples, rows), _folds(clock[rows], span, every)
+    fits = [*_folds(clock[rows], span, every), Fold(np.arange(len(rows)), np.zeros(0, int))]
+    return TrainingSet(_cut_short(take(examples, rows), rng), fits, float(moving.sum() * every))
 
 
-def cut_short(examples: Examples, rng: np.random.Generator) -> Examples:
+def _cut_short(examples: Examples, rng: np.random.Generator) -> Examples:
     """Forget the early history of a fifth of the examples: a planner may start, or be reset, at speed."""
     count, past = examples.window.known.shape
     forgotten = np.where(rng.random(count) < 0.2, np.minimum(rng.integers(0, 1.5 * past, count), past), 0)

@@ -7,7 +7,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from beliefdrive.belief.covariance import Square, cholesky
+from beliefdrive.learning.scores import COVERAGE, region_size
 from beliefdrive.systems.system import System
+import os
+H=lambda k,d: float(os.environ.get(k,d))
 
 
 class MeanLoss(NamedTuple):
@@ -53,13 +56,28 @@ def mahalanobis(error: Float[Array, " n"], cov: Square) -> tuple[Array, Array]:
 
 
 def belief_loss(error: Float[Array, " states"], cov: Square, position: list[int]) -> Array:
-    """The Gaussian NLL of the position, plus the mean NLL of each other state, less their constants."""
+    """The Gaussian NLL of the position and the mean NLL of each other state, with a term for coverage.
 
-    def nll(rows: list[int]) -> Array:
-        distance, log_det = mahalanobis(error[np.array(rows)], cov[np.ix_(rows, rows)])
+    The true covariance of a Gaussian error minimises all three. Real errors have heavier tails, the more so
+    the further ahead, and the last term is least where the region holds 95% of them whatever their shape.
+    """
+
+    def nll(distance: Array, log_det: Array) -> Array:
         # Past five deviations it grows only as a logarithm: one glitch in a log must not widen everything.
         tail = 25 * (1 + jnp.log(jnp.maximum(distance, 25) / 25))
         return 0.5 * (jnp.minimum(distance, tail) + log_det)
 
+    def marginal(rows: list[int]) -> tuple[Array, Array]:
+        return mahalanobis(error[np.array(rows)], cov[np.ix_(rows, rows)])
+
     others = [i for i in range(len(error)) if i not in position]
-    return nll(position) + sum(nll([i]) for i in others) / max(len(others), 1)
+    distance, log_det = marginal(position)
+    # The quantile loss of the region's log size.
+    outside = jnp.log(jnp.maximum(distance / region_size(len(position)), 1))
+    coverage = 0.5 * (log_det + len(position) * outside / (1 - COVERAGE))
+    return nll(distance, log_det) + H('COV',1.0)*coverage + sum(nll(*marginal([i])) for i in others) / max(len(others), 1)
+
+
+def sensor_errors(sensed: Array, measured: Array) -> Array:
+    """Zero where a sensor gave no reading."""
+    return jnp.where(jnp.isnan(measured), 0.0, sensed - jnp.nan_to_num(measured))

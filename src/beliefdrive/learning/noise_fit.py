@@ -1,7 +1,6 @@
-"""Fitting the noise to errors that the mean made on driving it had not seen, and calibrating it."""
+"""The loss of the noise, on errors that the mean made where it had not been fitted, and its calibration."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -13,16 +12,17 @@ from beliefdrive.belief.covariance import Square
 from beliefdrive.belief.ilstm import Memory
 from beliefdrive.belief.model import BeliefModel, Linearisation, Motion
 from beliefdrive.belief.noise import NoiseModel
-from beliefdrive.learning.batches import over_windows
-from beliefdrive.learning.descent import Descent
-from beliefdrive.learning.examples import Rows
+from beliefdrive.learning.compiled import Compiled
+from beliefdrive.learning.descent import Objective
 from beliefdrive.learning.losses import belief_loss, mahalanobis
-from beliefdrive.learning.mean_fit import H, Driven, roll_mean
+from beliefdrive.learning.mean_fit import Driven, roll_mean
 from beliefdrive.learning.scores import COVERAGE, region_size
 from beliefdrive.systems.frames import body_axes
 
 _LEVEL_PACE = 5.0
 """The noise's levels may be far from their guesses, so they move this much faster than the network."""
+_SWITCHED_OFF = -25.0
+"""A log level at which a part of the noise is nothing, and has no gradient that could bring it back."""
 
 
 class Residuals(NamedTuple):
@@ -34,80 +34,66 @@ class Residuals(NamedTuple):
     errors: Float[Array, "steps states"]
 
 
-def _residuals(model: BeliefModel, driven: Driven) -> Residuals:
-    errors, motions = roll_mean(model, driven)
-    return Residuals(driven.recalled, motions, jax.vmap(model.linearise)(motions), errors)
+class NoiseContext(NamedTuple):
+    model: BeliefModel
+    one_step: bool
 
 
-def _roll_cov(model: BeliefModel, residuals: Residuals) -> Float[Array, "steps states states"]:
-    def step(carry: tuple[Square, Memory], inputs: tuple[Motion, Linearisation]) -> tuple[tuple, Square]:
-        carry = model.spread(*carry, *inputs)
-        return carry, carry[0]
+@Compiled
+def residuals_of(context: NoiseContext, driven: Driven) -> Residuals:
+    errors, motions = roll_mean(context.model, driven, context.one_step)
+    return Residuals(driven.start.recalled, motions, jax.lax.map(context.model.linearise, motions), errors)
+
+
+def _scores(context: NoiseContext, residuals: Residuals) -> tuple[Float[Array, " steps"], Float[Array, " steps"]]:
+    """The loss, and the position's squared Mahalanobis distance, at each step."""
+    model = context.model
+    position = model.system.indices(model.system.position)
+
+    def step(carry: tuple[Square, Memory], inputs: tuple[Motion, Linearisation, Array]) -> tuple[tuple, tuple]:
+        (cov, memory), (motion, linear, error) = carry, inputs
+        cov = jnp.where(context.one_step, model.noise.start_cov(linear.axes), cov)
+        cov, memory = model.spread(cov, memory, motion, linear)
+        distance, _ = mahalanobis(error[np.array(position)], cov[np.ix_(position, position)])
+        return (cov, memory), (belief_loss(error, cov, position), distance)
 
     start = model.noise.start_cov(body_axes(model.system, residuals.motions.state[0]))
-    carry = (start, model.start_noise(residuals.recalled))
-    return jax.lax.scan(step, carry, (residuals.motions, residuals.linear))[1]
+    inputs = (residuals.motions, residuals.linear, residuals.errors)
+    return jax.lax.scan(step, (start, model.start_noise(residuals.recalled)), inputs)[1]
 
 
-def _scores(model: BeliefModel, residuals: Residuals) -> tuple[Array, Float[Array, " steps"]]:
-    """The loss, and the position's squared Mahalanobis distance at each step."""
-    position = model.system.indices(model.system.position)
-    cov = _roll_cov(model, residuals)
-    loss = jax.vmap(lambda error, cov: belief_loss(error, cov, position))(residuals.errors, cov)
-    distance, _ = jax.vmap(mahalanobis)(residuals.errors[:, position], cov[:, position][:, :, position])
-    return loss.mean(), distance
+@Compiled
+def distances(context: NoiseContext, residuals: Residuals) -> Float[Array, " steps"]:
+    return _scores(context, residuals)[1]
 
 
-def _with_change(model: BeliefModel, change: NoiseModel) -> BeliefModel:
-    """The model with `change`'s network, and its own levels moved by `change`'s."""
-    levels = jax.tree.map(
-        lambda level, shift: level + _LEVEL_PACE * shift,
-        dataclasses.replace(model.noise, network=None),
-        dataclasses.replace(change, network=None),
-    )
-    return dataclasses.replace(model, noise=dataclasses.replace(levels, network=change.network))
+def _paced(noise: NoiseModel, factor: float) -> NoiseModel:
+    levels = (noise.log_force_level, noise.log_state_level, noise.log_start_spread)
+    return NoiseModel(noise.network, *(level * np.float32(factor) for level in levels))
 
 
-def _loss(change: NoiseModel, model: BeliefModel, batch: Residuals, step: Array) -> Array:
-    return jnp.mean(jax.vmap(_scores, (None, 0))(_with_change(model, change), batch)[0])
+def with_weights(context: NoiseContext, weights: NoiseModel) -> NoiseContext:
+    return context._replace(model=dataclasses.replace(context.model, noise=_paced(weights, _LEVEL_PACE)))
 
 
-class NoiseFit:
-    """Holds the compiled functions, which every fold shares."""
-
-    def __init__(self) -> None:
-        self.residuals = over_windows(_residuals)
-        self.scores = over_windows(_scores)
-        self._descent = Descent(_loss, rate=H("NLR", 6e-3), decay=H("NWD", 0.3), batch_size=int(H("NBS", 32)))
-
-    def fit(
-        self,
-        model: BeliefModel,
-        residuals: Residuals,
-        rows: Rows,
-        steps: int,
-        seed: int,
-        tick: Callable[[], None],
-    ) -> list[BeliefModel]:
-        """The model at each snapshot of the descent."""
-        unchanged = jax.tree.map(np.zeros_like, model.noise)
-        change = dataclasses.replace(unchanged, network=model.noise.network)
-        changes = self._descent.run(change, model, residuals, rows, steps, seed, tick)
-        return [_with_change(model, change) for change in changes]
+NOISE = Objective(
+    lambda weights, context, residuals, _: jnp.mean(_scores(with_weights(context, weights), residuals)[0]),
+    lambda context: _paced(context.model.noise, 1 / _LEVEL_PACE),
+)
 
 
-def with_guessed_levels(model: BeliefModel, residuals: Residuals) -> BeliefModel:
-    """Noise levels of the right order: half of each early error at the start, and growth to match the last."""
-    size = np.quantile(np.abs(residuals.errors), 0.7, axis=0) + 1e-6
+def with_guessed_levels(model: BeliefModel, errors: Float[np.ndarray, "n steps states"], kind: str) -> BeliefModel:
+    """Noise levels of the right order: half of each first error at the start, and growth to match the last."""
+    size = np.quantile(np.abs(errors), 0.7, axis=0) + 1e-6
     span = len(size) * model.dt
-    forces = np.array(list(model.system.forces.values()))
+    forces = np.log(0.03 * model.force_limits * np.sqrt(span))
+    states = np.log(0.5 * np.minimum(size[0] / np.sqrt(model.dt), size[-1] / np.sqrt(span)))
     levels = (
-        0.03 * forces * np.sqrt(span),
-        0.5 * np.minimum(size[0] / np.sqrt(model.dt), size[-1] / np.sqrt(span)),
-        0.5 * size[0],
+        np.full_like(forces, _SWITCHED_OFF) if kind == "unstructured" else forces,
+        np.full_like(states, _SWITCHED_OFF) if kind == "structured" else states,
+        np.log(0.5 * size[0]),
     )
-    noise = NoiseModel(model.noise.network, *(np.log(level).astype(np.float32) for level in levels))
-    return dataclasses.replace(model, noise=noise)
+    return dataclasses.replace(model, noise=NoiseModel(model.noise.network, *(v.astype(np.float32) for v in levels)))
 
 
 def calibration(distances: Float[np.ndarray, "n steps"], dimensions: int) -> float:

@@ -1,11 +1,12 @@
-"""Fitting a system's parameters to whole rollouts, by Levenberg-Marquardt with robust weights.
+"""Fitting a system's parameters and the observer's to whole rollouts, by robust Levenberg-Marquardt.
 
 The parameters differ in effect by many orders of magnitude, which a second-order method takes in its
 stride for any system, with no learning rate to tune.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,86 +15,114 @@ from jaxtyping import Array, Float
 
 from beliefdrive.belief.model import BeliefModel
 from beliefdrive.errors import TrainingError
-from beliefdrive.learning.examples import Examples, Rows, take
-from beliefdrive.learning.losses import MeanLoss
-from beliefdrive.systems.parameters import FreeParameters
-from beliefdrive.systems.system import System
+from beliefdrive.learning.compiled import Compiled
+from beliefdrive.learning.examples import Examples, Rows, take, thinned
+from beliefdrive.learning.losses import MeanLoss, sensor_errors
+from beliefdrive.systems.parameters import free_vector, with_free_vector
+import os
+H=lambda k,d: float(os.environ.get(k,d))
 
-_WINDOWS = 256
+_WINDOWS = int(H('W',512))
 _SCORED_STEPS = 12
-_PRIOR = 2e-3
-"""The loss for each squared unit by which a free parameter leaves its guess, where the data's loss is about 2."""
 _LONGEST_STEP = 1.5
+_TRIALS = 8
 
 Vector = Float[np.ndarray, " free"]
+"""The system's free parameters, and then the observer's."""
+
+
+def pack(model: BeliefModel) -> Vector:
+    return np.concatenate([free_vector(model.system, model.system.fixed), free_vector(model.observer)])
+
+
+@jax.jit
+def _unpack(vector: Array, model: BeliefModel) -> BeliefModel:
+    split = len(vector) - sum(leaf.size for leaf in jax.tree.leaves(model.observer))
+    system = with_free_vector(model.system, vector[:split], model.system.fixed)
+    return dataclasses.replace(model, system=system, observer=with_free_vector(model.observer, vector[split:]))
 
 
 class PhysicsFit:
-    def __init__(self, model: BeliefModel, examples: Examples) -> None:
-        self._system, self._examples = model.system, examples
-        self._free = FreeParameters(model.system, model.system.fixed)
-        self.guess: Vector = self._free.guess
-        steps = examples.truth.shape[1]
-        # Denser at first, where lags show.
-        self._scored = np.unique(np.round(np.linspace(0, 1, _SCORED_STEPS) ** 1.5 * (steps - 1)).astype(int))
+    """One descent on the examples `rows`. `prior` is the loss for each squared unit of distance from `guess`."""
 
-        def errors(vector: Array, batch: Examples) -> Array:
-            physics = dataclasses.replace(model, system=self._free.module(vector), actuator=None)
-            return jax.vmap(lambda example: _errors(physics, example)[self._scored])(batch)
+    def __init__(self, model: BeliefModel, examples: Examples, rows: Rows, guess: Vector, prior: float, one_step: bool) -> None:
+        self._model = model
+        self._batch = take(examples, thinned(rows, _WINDOWS))
+        self._guess, self._prior, self._one_step = guess, prior, one_step
+        self._vector, self._damping = pack(model), 1e-2
 
-        self._errors = jax.jit(errors)
-        self._jacobian = jax.jit(jax.jacfwd(errors, argnums=0))
+    def model(self) -> BeliefModel:
+        return jax.tree.map(np.asarray, _unpack(self._vector, self._model))
 
-    def system(self, vector: Vector) -> System:
-        return jax.tree.map(np.asarray, jax.jit(self._free.module)(vector))
+    def improve(self, reach: float, with_observer: bool, each: Callable[[Callable, Iterable], Iterable] = map) -> float:
+        """One iteration, scored over the first share `reach` of the horizon. Returns the loss's fall.
 
-    def improve(
-        self, vector: Vector, rows: Rows, reach: float, iterations: int, tick: Callable[[], None]
-    ) -> Vector:
-        """Better parameters for the examples `rows`, scored over the first share `reach` of the horizon."""
-        if len(vector) == 0:
-            return vector
-        batch = jax.device_put(
-            take(self._examples, rows[np.linspace(0, len(rows) - 1, _WINDOWS).astype(int)])
-        )
-        used = self._scored <= max(reach * self._scored[-1], 1)
-        errors, damping = np.asarray(self._errors(vector, batch))[:, used], 1e-2
+        `each` maps over the parameters, and may do so on several threads.
+        """
+        scored = _scored_steps(self._batch.truth.shape[1])
+        used = slice(np.searchsorted(scored, max(reach * scored[-1], 1), side="right"))
+        count = len(self._vector) - (0 if with_observer else len(free_vector(self._model.observer)))
+        basis = np.eye(count, len(self._vector), dtype=np.float32)
+        kernel = _errors_and_slopes.kernel_for((self._vector, self._vector, self._model, False), self._batch)
+
+        def evaluate(vector: Vector, direction: Vector) -> list[np.ndarray]:
+            return [part[:, used] for part in kernel((vector, direction, self._model, self._one_step), self._batch)]
+
+        errors, _ = evaluate(self._vector, self._vector)
         if not np.isfinite(errors).all():
-            raise TrainingError(
-                "The physics diverges on these logs. Check their units and the vehicle's sizes."
-            )
+            raise TrainingError("The physics diverges on these logs. Check their units and the vehicle's sizes.")
+        if count == 0:
+            return 0.0
+        loss = MeanLoss.sized_to(errors, self._model.system)
+        # Weighted least squares with these weights has the robust loss's gradient at this point.
+        weight = np.sqrt(loss.weight * loss.same_group.sum(axis=0) / loss.sizes(errors) / errors[..., 0].size) / loss.scale
+        columns = each(lambda direction: (evaluate(self._vector, direction)[1] * weight).ravel(), basis)
+        jacobian = np.nan_to_num(np.array(list(columns)), copy=False, posinf=0, neginf=0).astype(np.float64)
+        gradient = jacobian @ (errors * weight).ravel() + 2 * self._prior * basis @ (self._vector - self._guess)
+        curvature = jacobian @ jacobian.T + 2 * self._prior * np.eye(count)
 
-        for _ in range(iterations):
-            loss = MeanLoss.sized_to(errors, self._system)
-            # Weighted least squares with these weights has the robust loss's gradient at this point.
-            weight = np.sqrt(loss.weight / loss.sizes(errors) / errors[..., 0].size)
-            weight = weight * np.sqrt(loss.same_group.sum(axis=0)) / loss.scale
-            jacobian = np.asarray(self._jacobian(vector, batch))[:, used] * weight[..., None]
-            jacobian = np.nan_to_num(jacobian.reshape(-1, len(vector)).astype(np.float64), posinf=0, neginf=0)
-            gradient = jacobian.T @ (errors * weight).ravel() + 2 * _PRIOR * (vector - self.guess)
-            curvature = jacobian.T @ jacobian + 2 * _PRIOR * np.eye(len(vector))
+        def cost(vector: Vector, errors: Any) -> float:
+            return float(loss(errors) + self._prior * np.sum((vector - self._guess) ** 2))
 
-            cost = loss(errors) + _PRIOR * np.sum((vector - self.guess) ** 2)
-            for _ in range(8):
-                step = np.linalg.solve(curvature + damping * np.eye(len(vector)), gradient)
-                trial = (vector - step / max(1, np.abs(step).max() / _LONGEST_STEP)).astype(np.float32)
-                trial_errors = np.asarray(self._errors(trial, batch))[:, used]
-                if loss(trial_errors) + _PRIOR * np.sum((trial - self.guess) ** 2) < cost:
-                    vector, errors, damping = trial, trial_errors, damping / 4
-                    break
-                damping *= 5
-            tick()
-        return vector
+        before = cost(self._vector, errors)
+        for _ in range(_TRIALS):
+            step = np.linalg.solve(curvature + self._damping * np.eye(count), gradient) @ basis
+            trial = (self._vector - step / max(1, np.abs(step).max() / _LONGEST_STEP)).astype(np.float32)
+            fall = before - cost(trial, evaluate(trial, trial)[0])
+            if fall > 0:
+                self._vector, self._damping = trial, max(self._damping / 4, 1e-5)
+                return fall
+            self._damping = min(5 * self._damping, 1e3)
+        return 0.0
 
 
-def _errors(model: BeliefModel, example: Examples) -> Float[Array, "steps states+sensors"]:
+def _scored_steps(steps: int) -> np.ndarray:
+    """Denser at first, where lags show."""
+    return np.unique(np.round(np.linspace(0, 1, _SCORED_STEPS) ** 1.5 * (steps - 1)).astype(int))
+
+
+@Compiled
+def _errors_and_slopes(shared: tuple[Array, Array, BeliefModel, Array], example: Examples) -> tuple[Array, Array]:
+    vector, direction, model, one_step = shared
+
+    def errors(vector: Array) -> Array:
+        physics = dataclasses.replace(_unpack(vector, model), actuator=None)
+        return _errors(physics, example, one_step)[_scored_steps(len(example.truth))]
+
+    return jax.jvp(errors, (vector,), (direction,))
+
+
+def _errors(model: BeliefModel, example: Examples, one_step: Array) -> Float[Array, "steps states+sensors"]:
     past, commands, ground = example.window.split(model.system.delays(), model.dt)
-    no_forces = jnp.zeros(len(model.system.forces))
+    drive, efforts = model.replay_actuators(past)
+    start = model.look_back(past, efforts)
 
-    def step(carry: tuple, inputs: tuple[Array, Array]) -> tuple[tuple, Array]:
-        drive, effort = model.actuate(carry[1], inputs[0])
-        state = model.system.step(carry[0], effort, inputs[1], no_forces, model.dt)
-        return (state, drive), jnp.concatenate([state, model.sensed(drive)])
+    def step(carry: tuple, inputs: tuple[Array, Array, Array, Array]) -> tuple[tuple, Array]:
+        (state, drive, disturbance), (command, ground, truth, measured) = carry, inputs
+        drive, effort = model.actuate(drive, command)
+        state = model.transition(state, effort, ground, model.force_limits * disturbance)
+        errors = jnp.concatenate([state - truth, sensor_errors(model.sensed(drive), measured)])
+        return (jnp.where(one_step, truth, state), drive, model.observer.fade(disturbance, model.dt)), errors
 
-    _, predicted = jax.lax.scan(step, (past.states[-1], model.replay_actuators(past)[0]), (commands, ground))
-    return predicted - jnp.concatenate([example.truth, example.measured], axis=-1)
+    inputs = (commands, ground, example.truth, example.measured)
+    return jax.lax.scan(step, (start.state, drive, start.disturbance), inputs)[1]

@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -10,7 +11,6 @@ from beliefdrive.belief.model import BeliefModel
 from beliefdrive.belief.window import HISTORY, steps_in
 from beliefdrive.errors import InputError
 from beliefdrive.files import PathLike, write_atomically
-from beliefdrive.learning.batches import CHUNK, over_windows
 from beliefdrive.learning.track import LogSource, Starts, Track, check_horizon, read_logs
 from beliefdrive.logs import Log
 from beliefdrive.progress import Progress, silent
@@ -19,7 +19,8 @@ MAX_HORIZON_STEPS = 2000
 MAX_PREDICTED_STEPS = 20_000_000
 """Starts times steps in one prediction: about 2 GB for a car."""
 
-_roll_out = over_windows(BeliefModel.roll_out)
+_CHUNK = 256
+_roll_out = jax.jit(jax.vmap(BeliefModel.roll_out, (None, 0)))
 
 
 @dataclass(frozen=True)
@@ -85,13 +86,14 @@ class Forecaster:
         cov = np.empty((*mean.shape, len(states)))
         # A horizon that is no whole number of steps ends between the last two.
         last_share = self.horizon / self.model.dt - (steps - 1)
-        for first in range(0, len(starts), CHUNK):
-            rows = slice(first, first + CHUNK)
+        for first in range(0, len(starts), _CHUNK):
+            # The last chunk repeats its last start, so that all have one size and compile once.
+            rows = np.minimum(np.arange(first, first + _CHUNK), len(starts) - 1)
             windows, frames = self.track.windows(starts[rows], steps)
-            local = _roll_out(self.model, windows)
+            local = [np.array(moment) for moment in _roll_out(self.model, windows)]
             for moment in local:
                 moment[:, -1] += (1 - last_share) * (moment[:, -2] - moment[:, -1])
             full_mean, full_cov = frames.leave(*(moment[:, 1:] for moment in local))
             mean[rows], cov[rows] = full_mean[..., states], full_cov[..., states, :][..., states]
-            progress(f"Predicting {self.track.log.name}", min((first + CHUNK) / len(starts), 1.0))
+            progress(f"Predicting {self.track.log.name}", min((first + _CHUNK) / len(starts), 1.0))
         return mean, cov

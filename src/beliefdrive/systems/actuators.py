@@ -4,10 +4,12 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 
-def first_order(value: Array, target: Array, lag: Array, rate_limit: Array, dt: float) -> tuple[Array, Array]:
+def first_order(value: Array, target: Array, lag: Array, rate_limit: Array | None, dt: float) -> tuple[Array, Array]:
     """τ ẋ = u − x with |ẋ| bounded: the value after `dt`, and its mean over the step."""
     closed = 1 - jnp.exp(-dt / lag)
-    change = _within((target - value) * closed, rate_limit * dt)
+    change = (target - value) * closed
+    if rate_limit is not None:
+        change = _within(change, rate_limit * dt)
     # An exponential has covered 1 / closed − τ / dt of its change on average: a half when slow, all when fast.
     return value + change, value + change * (1 / closed - lag / dt)
 

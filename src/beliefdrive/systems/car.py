@@ -36,6 +36,7 @@ from beliefdrive.systems.system import (
 from beliefdrive.systems.vehicle import GRAVITY, Vehicle
 
 _THROTTLE_KNOTS = np.array([0.0, 0.08, 0.16, 0.28, 0.45, 0.7, 1.0], np.float32)
+_STEER_KNOTS = np.array([0.0, 0.12, 0.3, 0.55, 0.8, 2.0], np.float32)
 _NO_LAG = 0.004
 _SCORED_SPEED = 0.5
 
@@ -87,17 +88,23 @@ class Car(System):
     throttle_slopes: Array = parameter((1.0,) * 6, 0.03, 8.0)
     drive_fade: Array = parameter((0.1, 0.02), 1e-4, 5.0)
     """Linear and quadratic in speed, like `drag`."""
+    front_drive: Array = parameter(0.3, 0.0, 1.0)
+    """The share of the drive that pulls along the steered wheels."""
+    slope_gain: Array = parameter(0.95, 0.4, 1.2)
+    """The share of g sin(pitch) that shows: wheels and drivetrain must be spun up too."""
     braking: Array = parameter(0.6, 0.03, 5.0)
     rolling_resistance: Array = parameter(0.03, 0.002, 0.5)
     drag: Array = parameter((0.01, 0.002), 1e-5, 0.6)
     scrub: Array = parameter(0.03, 1e-3, 5.0)
     """Resistance that grows with the square of the steering angle, as from a locked differential."""
 
-    # Steering: the road-wheel angle is max_steer (offset + gain s + skew s² + bend s³)
+    # Steering: the road-wheel angle is max_steer (offset + gain curve(s) + skew s²)
     steer_offset: Array = parameter(0.0, -0.2, 0.2)
     steer_gain: Array = parameter(1.0, 0.4, 2.5)
     steer_skew: Array = parameter(0.0, -0.2, 0.2)
-    steer_bend: Array = parameter(0.0, -0.4, 0.4)
+    steer_slopes: Array = parameter((1.0,) * 5, 0.4, 2.5)
+    steer_play: Array = parameter(0.005, 0.0, 0.15)
+    """The slack in the linkage, each way."""
 
     # Actuators, in seconds and in full travels a second
     pedal_delay: Array = parameter(0.04, -MAX_LEAD, MAX_DELAY)
@@ -111,7 +118,7 @@ class Car(System):
 
     # The estimator that wrote the log: how it is mounted, and how its velocities trail its pose
     roll_offset: Array = parameter(0.0, -0.1, 0.1)
-    pitch_offset: Array = parameter(0.0, -0.1, 0.1)
+    pitch_offset: Array = parameter(0.0, -0.04, 0.04)
     heading_offset: Array = parameter(0.0, -0.06, 0.06)
     pose_lever: Array = parameter(0.0, -1.0, 1.0)
     """How far the pose's point lies ahead of the velocities' point."""
@@ -120,15 +127,10 @@ class Car(System):
     @classmethod
     def for_logs(cls, vehicle: Vehicle, logs: Sequence[Mapping[str, np.ndarray]]) -> Self:
         """An unfitted car for logs with these channels."""
-        stated = {
-            "cg_position": _ratio(vehicle.cg_to_rear_axle, vehicle.wheelbase),
-            "base_position": _ratio(vehicle.base_to_rear_axle, vehicle.wheelbase),
-            "friction": vehicle.friction,
-        }
         measured = all("steer_measured" in log for log in logs)
         commanded = all("steer" in log for log in logs) or not measured
         has_brake = any(np.any(log["brake"] > 0) for log in logs if "brake" in log)
-        known: dict[str, Any] = {name: value for name, value in stated.items() if value is not None}
+        known: dict[str, Any] = _stated(vehicle)
         if not has_brake:
             known["braking"] = 0.0
         return cls(
@@ -140,6 +142,15 @@ class Car(System):
             lean=_measure_lean(logs),
             **known,
         )
+
+    def restated(self, vehicle: Vehicle) -> Self:
+        """This fitted car under a new vehicle file, as after a change of load."""
+        if (vehicle.wheelbase, vehicle.max_steer) != (self.vehicle.wheelbase, self.vehicle.max_steer):
+            raise InputError(
+                f"The model has wheelbase {self.vehicle.wheelbase:g} and max_steer {self.vehicle.max_steer:g}. "
+                "A vehicle with others needs a model of its own."
+            )
+        return dataclasses.replace(self, vehicle=vehicle, **_stated(vehicle))
 
     @property
     def speed_scale(self) -> float:
@@ -172,7 +183,10 @@ class Car(System):
         )
 
         response = dt * jnp.stack([1.0, 1.0, 1 / (self.gyration_radius * wheelbase) ** 2])
-        applied = jnp.stack([drive + forces[0] + jnp.sin(pitch), -jnp.sin(roll) * jnp.cos(pitch), 0.0])
+        cos, sin = jnp.cos(angle), jnp.sin(angle)
+        steered = jnp.stack([cos - 1, sin, (1 - self.cg_position) * wheelbase * sin])
+        gravity = jnp.stack([self.slope_gain * jnp.sin(pitch), -jnp.sin(roll) * jnp.cos(pitch), 0.0])
+        applied = gravity.at[0].add(drive + forces[0]) + self.front_drive * drive * steered
         free = before + GRAVITY * response * (
             applied + forces[1] * front.direction + forces[2] * rear.direction
         )
@@ -266,31 +280,27 @@ class Car(System):
         throttle = jnp.stack([omega**2, 0.0, 0.0, 1.6 * omega, 0.0, 0.0]) / (GRAVITY * self.drive)
         return jnp.stack([throttle, jnp.zeros(6), steer])
 
-    # Actuators: the states are throttle, brake, steering position and steering rate
+    # Actuators: the states are throttle, brake, steering position and rate, and the wheels' position
 
     def delays(self) -> Float[Array, "3"]:
         return jnp.stack([self.pedal_delay, self.pedal_delay, self.steer_delay])
 
     def settled(self, command: Command) -> Actuators:
-        return jnp.stack([self._throttle_curve(command[0]), command[1], command[2], 0.0])
+        throttle = _curve(command[0], _THROTTLE_KNOTS, self.throttle_slopes)
+        return jnp.stack([throttle, command[1], command[2], 0.0, command[2]])
 
     def actuate(self, actuators: Actuators, command: Command, dt: float) -> tuple[Actuators, Effort]:
-        unlimited = jnp.asarray(2 / dt * jnp.sum(self.throttle_slopes))
-        wanted = self._throttle_curve(command[0])
-        throttle, mean_throttle = first_order(actuators[0], wanted, self.throttle_lag, unlimited, dt)
+        wanted = _curve(command[0], _THROTTLE_KNOTS, self.throttle_slopes)
+        throttle, mean_throttle = first_order(actuators[0], wanted, self.throttle_lag, None, dt)
         brake, mean_brake = first_order(actuators[1], command[1], self.brake_lag, self.brake_rate, dt)
-        steer, rate, s = second_order(
+        steer, rate, mean_steer = second_order(
             actuators[2], actuators[3], command[2], self.steer_lag, self.steer_damping, self.steer_rate, dt
         )
-        shape = self.steer_offset + s * (self.steer_gain + s * (self.steer_skew + s * self.steer_bend))
-        effort = jnp.stack([mean_throttle, mean_brake, self.vehicle.max_steer * shape])
-        return jnp.stack([throttle, brake, steer, rate]), effort
-
-    def _throttle_curve(self, throttle: Array) -> Array:
-        """Piecewise linear and rising, so that it can express a dead band."""
-        travel = jnp.clip(jnp.abs(throttle) - _THROTTLE_KNOTS[:-1], 0, np.diff(_THROTTLE_KNOTS))
-        curve = jnp.sum(self.throttle_slopes * travel)
-        return jnp.where(throttle < 0, -curve, curve)
+        s = jnp.clip(actuators[4], mean_steer - self.steer_play, mean_steer + self.steer_play)
+        wheels = jnp.clip(s, steer - self.steer_play, steer + self.steer_play)
+        shape = self.steer_gain * _curve(s, _STEER_KNOTS, self.steer_slopes) + self.steer_skew * s**2
+        effort = jnp.stack([mean_throttle, mean_brake, self.vehicle.max_steer * (self.steer_offset + shape)])
+        return jnp.stack([throttle, brake, steer, rate, wheels]), effort
 
     # Logs
 
@@ -343,15 +353,9 @@ class Car(System):
 
     @property
     def fixed(self) -> frozenset[str]:
-        known = {
-            "cg_position": self.vehicle.cg_to_rear_axle is not None,
-            "base_position": self.vehicle.base_to_rear_axle is not None,
-            "friction": self.vehicle.friction is not None,
-            "braking": not self.has_brake,
-            "roll_offset": not self.has_attitude,
-            "pitch_offset": not self.has_attitude,
-        }
-        return frozenset(name for name, is_known in known.items() if is_known)
+        unseen = ["braking"] * (not self.has_brake)
+        unseen += ["slope_gain", "roll_offset", "pitch_offset"] * (not self.has_attitude)
+        return frozenset({*_stated(self.vehicle), *unseen})
 
     def settings(self) -> dict[str, Any]:
         static = [field.name for field in dataclasses.fields(self) if field.metadata.get("static")]
@@ -362,13 +366,22 @@ class Car(System):
         return cls(**{**settings, "vehicle": msgspec.convert(settings["vehicle"], Vehicle)})
 
 
+def _curve(value: Array, knots: np.ndarray, slopes: Array) -> Array:
+    """An odd, rising, piecewise linear function, which can express a dead band."""
+    size = jnp.sum(slopes * jnp.clip(jnp.abs(value) - knots[:-1], 0, np.diff(knots)))
+    return jnp.where(value < 0, -size, size)
+
+
 def _saturate(force: Array, limit: Array) -> Array:
     """`force`, bent so that it never passes ±`limit` and is nearly untouched below half of that."""
     return force * jax.lax.rsqrt(jnp.sqrt(1 + (force / limit) ** 4))
 
 
-def _ratio(length: float | None, wheelbase: float) -> float | None:
-    return None if length is None else length / wheelbase
+def _stated(vehicle: Vehicle) -> dict[str, Any]:
+    """The parameters that the vehicle file gives."""
+    lengths = {"cg_position": vehicle.cg_to_rear_axle, "base_position": vehicle.base_to_rear_axle}
+    stated = {name: length / vehicle.wheelbase for name, length in lengths.items() if length is not None}
+    return stated if vehicle.friction is None else stated | {"friction": vehicle.friction}
 
 
 def _measure_lean(logs: Sequence[Mapping[str, np.ndarray]]) -> float:

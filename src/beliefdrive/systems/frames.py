@@ -24,8 +24,7 @@ class LocalFrames:
     """
 
     def __init__(self, system: System, anchors: Float[np.ndarray, "n states"]) -> None:
-        free = {*system.symmetry.translations, system.symmetry.heading}
-        self._origins = (anchors * [name in free for name in system.states])[:, None]
+        self._origins = (anchors * [name in system.symmetry.free for name in system.states])[:, None]
         self._axes = np.tile(np.eye(len(system.states)), (len(anchors), 1, 1))
         if system.symmetry.heading is not None:
             x, y, heading = _plane(system)

@@ -3,13 +3,14 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+
+Module = TypeVar("Module")
 
 
 @dataclass(frozen=True)
@@ -48,28 +49,22 @@ def parameter(guess: float | Sequence[float], low: float, high: float) -> Any:
     return eqx.field(default=guess, converter=_float32, metadata={"bounds": Bounds(low, high)})
 
 
-class FreeParameters:
+def _bounds(module: Any, fixed: frozenset[str]) -> dict[str, Bounds]:
+    fields = dataclasses.fields(module)
+    return {f.name: f.metadata["bounds"] for f in fields if "bounds" in f.metadata and f.name not in fixed}
+
+
+def free_vector(module: Any, fixed: frozenset[str] = frozenset()) -> Float[np.ndarray, " free"]:
     """A module's fitted fields as one unbounded vector."""
+    parts = [bounds.release(np.asarray(getattr(module, name))).ravel() for name, bounds in _bounds(module, fixed).items()]
+    return np.concatenate([np.zeros(0), *parts]).astype(np.float32)
 
-    def __init__(self, module: Any, fixed: frozenset[str]) -> None:
-        self._module = module
-        self._bounds: dict[str, Bounds] = {
-            field.name: field.metadata["bounds"]
-            for field in dataclasses.fields(module)
-            if "bounds" in field.metadata and field.name not in fixed
-        }
-        released = [
-            bounds.release(np.asarray(getattr(module, name))).ravel() for name, bounds in self._bounds.items()
-        ]
-        self.guess = np.concatenate([np.zeros(0), *released]).astype(np.float32)
 
-    def module(self, vector: Float[Array, " free"]) -> Any:
-        """The module with its fitted fields taken from `vector`."""
-        values, used = [], 0
-        for name, bounds in self._bounds.items():
-            guess = getattr(self._module, name)
-            values.append(bounds.constrain(jnp.reshape(vector[used : used + guess.size], guess.shape)))
-            used += guess.size
-        return eqx.tree_at(
-            lambda module: [getattr(module, name) for name in self._bounds], self._module, values
-        )
+def with_free_vector(module: Module, vector: Float[Array, " free"], fixed: frozenset[str] = frozenset()) -> Module:
+    """The module with its fitted fields taken from `vector`."""
+    fields, values, used = _bounds(module, fixed), [], 0
+    for name, bounds in fields.items():
+        present = getattr(module, name)
+        values.append(bounds.constrain(vector[used : used + present.size].reshape(present.shape)))
+        used += present.size
+    return eqx.tree_at(lambda module: [getattr(module, name) for name in fields], module, values)

@@ -34,6 +34,11 @@ class Symmetry:
     mirrored: frozenset[str] = frozenset()
     """The states, forces and features that change sign when left and right are swapped."""
 
+    @property
+    def free(self) -> frozenset[str]:
+        """The states that the dynamics do not depend on."""
+        return frozenset({*self.translations, *filter(None, [self.heading])})
+
 
 class Sensor(NamedTuple):
     """A log column that measures one actuator state, and the control that moves that state."""
@@ -80,8 +85,7 @@ class System(eqx.Module):
 
     def features(self, state: State, effort: Effort) -> dict[str, Array]:
         """What the networks see. None of it may change under the symmetry's shifts and turns."""
-        free = {*self.symmetry.translations, self.symmetry.heading}
-        own = {name: state[i] for i, name in enumerate(self.states) if name not in free}
+        own = {name: state[i] for i, name in enumerate(self.states) if name not in self.symmetry.free}
         return own | {name: effort[i] for i, name in enumerate(self.controls)}
 
     def gains(self, state: State) -> Float[Array, "controls states"]:

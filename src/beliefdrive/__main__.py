@@ -1,0 +1,5 @@
+import sys
+
+from beliefdrive.cli import main
+
+sys.exit(main())

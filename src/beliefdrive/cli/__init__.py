@@ -1,0 +1,50 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from beliefdrive.cli import driving, learning, studies
+from beliefdrive.errors import BeliefdriveError
+
+_EXTRAS = {"mujoco": "sim", "matplotlib": "report", "jinja2": "report"}
+
+app = App(
+    name="beliefdrive",
+    help="Learn a vehicle's dynamics and uncertainty from driving logs, and plan with both.",
+    version=lambda: version("beliefdrive"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+_COMMANDS = (
+    driving.demo,
+    driving.collect,
+    learning.train,
+    learning.evaluate,
+    learning.predict,
+    driving.simulate,
+    studies.bench,
+)
+for order, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=order)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. A user's mistake prints one message and gives 2."""
+    try:
+        app(arguments, print_error=False, exit_on_error=False, suppress_keyboard_interrupt=False)
+    except (BeliefdriveError, CycloptsError) as error:
+        message = str(error)
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        message = f"This needs {error.name}. In the project's folder, run: pip install '.[{_EXTRAS[error.name]}]'"
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    else:
+        return 0
+    print(f"Error: {message}", file=sys.stderr)
+    return 2

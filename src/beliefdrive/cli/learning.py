@@ -1,0 +1,136 @@
+"""The commands train, evaluate and predict."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import beliefdrive as bd
+from beliefdrive.cli.terminal import Json, Mapped, Seed, check_output, show, showing_progress
+
+
+def train(
+    *logs: Path,
+    out: Path,
+    vehicle: str | None = None,
+    start_from: Annotated[str | None, Parameter(name="--from")] = None,
+    horizon: float | None = None,
+    dt: float | None = None,
+    steps: int | None = None,
+    mapping: Mapped = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Learn a belief model from driving logs.
+
+    Parameters
+    ----------
+    logs
+        CSV files.
+    vehicle
+        rzr, or a TOML file with at least mass, wheelbase and max_steer.
+    start_from
+        A model to adapt to these logs, such as after a change of payload or tyres. It brings its vehicle.
+    out
+        The model file to write.
+    horizon
+        The seconds ahead to learn to predict. By default 50 steps: 5 s for a full-size car.
+    dt
+        The model's step in seconds. By default it follows from the vehicle's size.
+    steps
+        The most gradient steps for the networks. Fewer is quicker and rougher.
+    """
+    check_output(out, [*logs, vehicle, mapping])
+    options = {"horizon": horizon, "dt": dt, "mapping": mapping, "seed": seed}
+    recipe = None if steps is None else bd.Recipe(steps=steps)
+    earlier = None if start_from is None else bd.load(start_from)
+    try:
+        with showing_progress() as progress:
+            model = bd.train(logs, vehicle, start_from=earlier, recipe=recipe, progress=progress, **options)
+    except bd.TrainingInterrupted as interruption:
+        # Half a training must not replace a whole one.
+        kept = out.with_name(f"{out.stem}.interrupted{out.suffix}") if out.exists() else out
+        interruption.model.save(kept)
+        print(f"Wrote the best model so far to {kept}.", file=sys.stderr)
+        raise
+    model.save(out)
+    result = {"model": str(out), "dt": model.dt, "horizon": model.horizon, "notes": model.notes}
+    show(json, result, f"Wrote {out}: {model.horizon:g} s ahead in steps of {model.dt:g} s.", *model.notes)
+
+
+def evaluate(
+    model: str,
+    *logs: Path,
+    horizon: float | None = None,
+    out: Path | None = None,
+    mapping: Mapped = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Score a model's predictions on logs: error, coverage and NLL.
+
+    Parameters
+    ----------
+    model
+        A model file, or rzr for the simulated RZR's.
+    logs
+        CSV files, best ones that it was not trained on.
+    horizon
+        The seconds ahead to score. By default the model's own.
+    out
+        A folder for report.html.
+    """
+    if out is not None:
+        from beliefdrive.report import write_report
+
+        check_output(out / "report.html")
+    with showing_progress() as progress:
+        scores = bd.evaluate(bd.load(model), logs, horizon=horizon, mapping=mapping, progress=progress)
+    lines = [
+        scores.verdict,
+        f"  windows   {scores.windows}",
+        f"  error     {scores.error:.3f} m (constant turn rate: {scores.baseline_error_curve[-1]:.3f} m)",
+        f"  coverage  {scores.coverage:.3f}",
+        f"  NLL       {scores.nll:.2f} nats",
+    ]
+    if out is not None:
+        write_report(out / "report.html", title=f"Evaluation of {Path(model).name}", evaluation=scores)
+        lines.append(f"Wrote {out / 'report.html'}.")
+    show(json, scores.summary(), *lines)
+
+
+def predict(
+    model: str,
+    log: Path,
+    /,
+    *,
+    out: Path,
+    horizon: float | None = None,
+    every: float = 0.5,
+    mapping: Mapped = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Predict position and heading, with their covariance, all along a log.
+
+    Parameters
+    ----------
+    model
+        A model file, or rzr for the simulated RZR's.
+    log
+        A CSV file.
+    out
+        The .npz file to write, with start, offset, mean and cov.
+    horizon
+        The seconds ahead to predict. By default the model's own.
+    every
+        The seconds between starts.
+    """
+    check_output(out, [model, log, mapping])
+    with showing_progress() as progress:
+        prediction = bd.predict(bd.load(model), log, horizon=horizon, every=every, mapping=mapping, progress=progress)
+    prediction.save(out)
+    starts, steps = prediction.mean.shape[:2]
+    result = {"out": str(out), "starts": starts, "steps": steps}
+    show(json, result, f"Wrote {out}: {starts} predictions of {steps} steps.")
