@@ -21,6 +21,8 @@ from beliefdrive.systems.vehicle import GRAVITY
 
 _BRAKING_SHARE = 0.5
 """Of the deceleration that the logs showed, this much is counted on."""
+_UNDERSTEER = 1.15
+"""How much wider than its geometry a car turns."""
 _STEER_RATE = 2.2
 """Full locks in the vehicle's time scale √(L / g)."""
 
@@ -63,7 +65,8 @@ class Ackermann(eqx.Module):
         body = self.body
         reverse_speed = min(speed, _REVERSE_SPEED * body.speed_scale)
         steer_rate = config.max_steer_rate or _STEER_RATE / body.time_scale
-        return Limits(*map(float, (speed, reverse_speed, config.max_steer, steer_rate)))
+        radius = _UNDERSTEER * body.size.wheelbase / math.tan(config.max_steer * self.car.vehicle.max_steer)
+        return Limits(*map(float, (speed, reverse_speed, config.max_steer, steer_rate, radius)))
 
     def rules(self, limits: Limits) -> CommandRules:
         return CommandRules(

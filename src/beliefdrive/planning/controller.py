@@ -82,7 +82,9 @@ class Controller:
     ) -> None:
         """Give costs new values, such as a new target. Their code and shapes stay, so nothing compiles."""
         given = {"cost": cost, "point_cost": hazard, "final_cost": final_cost}
-        changes = {name: _as_pytree(function) for name, function in given.items() if function is not None}
+        changes: dict[str, Any] = {
+            name: _as_pytree(function) for name, function in given.items() if function is not None
+        }
         if any(_form(new) != _form(getattr(self._task, name)) for name, new in changes.items()):
             raise InputError(
                 "A new cost must be the same function as the old, with values of the same shapes. "

@@ -19,6 +19,8 @@ class Limits(NamedTuple):
     reverse_speed: float
     steer: float
     steer_rate: float
+    turning_radius: float
+    """The tightest to count on, under the limit on steering."""
 
 
 class Travel(NamedTuple):

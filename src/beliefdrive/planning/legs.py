@@ -20,6 +20,8 @@ _LEAST_MARGIN = 12.0
 _ASIDE = 3.0
 """How far from the line ground has half of `_ASIDE_COST`."""
 
+_SURE_SHARE = 0.7
+"""Of a goal's tolerance or a pass radius: a plan that gets so near needs no second try."""
 _CELLS_PER_WIDTH = 3
 _PLENTY_OF_CELLS = 40_000
 """A field is finer than its map only as far as this allows."""
@@ -39,11 +41,14 @@ class Leg:
     origin: Point
     resolution: float
     fields: Float[np.ndarray, "rows columns 2"]
-    """The cost-to-go in metres of easy ground, and the distance from the route's line, positive on its left."""
+    """The cost-to-go in metres of easy ground, and the distance to the left of the route's line."""
+    start: Point
     end: Point
     """The leg's waypoint, or the nearest place to it that can be reached."""
     pass_radius: float
     """Negative where nothing follows: at the goal, and where the way is blocked or leaves the map."""
+    slack: float
+    """How near `end` is near enough."""
 
     def covers(self, point: Point) -> bool:
         column, row = ((point - self.origin) / self.resolution).tolist()
@@ -99,7 +104,7 @@ def margin_for(length: float, body: Body) -> float:
 def _solve_leg(
     route: Route, index: int, start: Point, hazards: Hazards, body: Body, speed: float
 ) -> Generator[None, None, Leg]:
-    """The field for leg `index`, which is entered at `start`, for a vehicle that would like to go at `speed`."""
+    """The field for leg `index`, entered at `start` by a vehicle that would like to go at `speed`."""
     map_low = np.array(hazards.origin)
     map_high = map_low + (np.array(hazards.clearance.shape[::-1]) - 1) * hazards.resolution
     waypoint = route.points[index + 1]
@@ -127,7 +132,12 @@ def _solve_leg(
     radius, short_by = -1.0, math.dist(end, waypoint)
     if index + 1 < route.legs and short_by < _SKIP_WITHIN * body.size.wheelbase:
         radius = max(route.pass_radius(index, short_by, body), cell)
-    return Leg(np.array([xs[0], ys[0]]), cell, np.stack([to_go, off_line], axis=-1), end, radius)
+    near_enough = radius if radius > 0 else route.tolerance
+    if radius < 0 and short_by > route.tolerance:
+        # A place that only stands in for the goal is not worth a loop.
+        near_enough = _SKIP_WITHIN * body.size.wheelbase
+    fields = np.stack([to_go, off_line], axis=-1)
+    return Leg(np.array([xs[0], ys[0]]), cell, fields, start, end, radius, _SURE_SHARE * near_enough)
 
 
 def _last_inside(start: Point, end: Point, low: Point, high: Point) -> Point:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from beliefdrive.planning.body import Body
 from beliefdrive.planning.costs.progress import Arrival, RouteKeeping
+from beliefdrive.planning.drivetrain import Limits
 from beliefdrive.planning.grids import Grid
 from beliefdrive.planning.ground import SurveyedGround
 from beliefdrive.planning.guidance import LegsAhead
@@ -29,6 +30,7 @@ class Navigator:
     def __init__(self, terrain: Terrain, body: Body) -> None:
         self._body = body
         self.route: Route | None = None
+        self._snapshot_of: tuple[int, int, Limits] | None = None
         self.rejoin()
         self.set_terrain(terrain)
 
@@ -59,24 +61,24 @@ class Navigator:
         left, bottom, right, top = self._ground.terrain.bounds
         return bool(left <= position[0] <= right and bottom <= position[1] <= top)
 
-    def update(self, position: Point, reach: float, speed: float) -> Surroundings:
+    def update(self, position: Point, reach: float, limits: Limits) -> Surroundings:
         """The surroundings of a vehicle on the map at `position`, whose rollouts go as far as `reach`."""
         if self._joined is None:
             given = self.route or Route.checked([position], self._body, None, None, None)
             self._joined = given.joined_from(position, self._body)
         route = self._joined
-        queue = self._queue_at(route, position, reach, speed)
+        queue = self._queue_at(route, position, reach, limits.speed)
         needed = route.legs_within(self._leg, position, reach)
         queue.solve(needed)
         queue.work_toward(route.legs_within(self._leg, position, 2 * reach) + 1)
 
         legs = queue.solved[:needed]
-        if self._snapshot_of != (self._leg, len(legs)):
-            self._snapshot_of = (self._leg, len(legs))
+        if self._snapshot_of != (self._leg, len(legs), limits):
+            self._snapshot_of = (self._leg, len(legs), limits)
             self._snapshot = Surroundings(
                 self._ground.surface,
                 self._ground.clearance,
-                LegsAhead.of(legs, self.origin),
+                LegsAhead.of(legs, self.origin, limits.turning_radius),
                 route.legs - 1 - self._leg,
                 Arrival.at(route.points[-1] - self.origin, route.heading),
                 RouteKeeping.within(route.corridor),
@@ -104,7 +106,7 @@ class Navigator:
                 resurveyed = self._ground.cover(position, route.points[self._leg + 1], reach)
                 if queue is None or resurveyed or not queue.present.covers(position):
                     queue = LegQueue(route, self._leg, position, self._ground.hazards, self._body, speed)
-                    self._queue, self._snapshot_of = queue, (-1, 0)
+                    self._queue, self._snapshot_of = queue, None
             if not math.dist(position, queue.present.end) < queue.present.pass_radius:
                 return queue
             queue.drop_present()

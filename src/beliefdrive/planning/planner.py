@@ -33,6 +33,8 @@ _TRAINED_SHARE = 0.9
 _REACH_MARGIN = 1.2
 _STANDSTILL = 0.05
 """In wheelbases. A plan that goes no further goes nowhere."""
+_SOON = 2.0
+"""In seconds, or half the horizon if that is longer. A move that is planned for later is put off for ever."""
 
 # Speeds, in units of √(g L), which is 5.4 m/s for an RZR
 _AT_REST = 0.06
@@ -58,8 +60,9 @@ class Planner:
         trained_speed = float(model.envelope.high[feature_names(model.system).index("vx")])
         self._default_speed = max(_TRAINED_SHARE * trained_speed, _LOWEST_DEFAULT_LIMIT * body.speed_scale)
         self._apply_limits(config)
-        self._travel = self._drivetrain.rules(self._drivetrain.limits(PlannerConfig(), self._default_speed))
-        """The commands' whole range, whatever limits are configured."""
+        self._full_range = self._drivetrain.rules(
+            self._drivetrain.limits(PlannerConfig(), self._default_speed)
+        )
         self._direction = 1.0
 
         horizon = config.horizon or max(model.horizon, _SHORTEST_HORIZON * body.time_scale)
@@ -68,7 +71,7 @@ class Planner:
         self._task = Driving(
             drivetrain=packed(self._drivetrain),
             weights=packed(Weights()),
-            surroundings=self._navigator.update(np.zeros(2), 0.0, self._limits.speed),
+            surroundings=self._navigator.update(np.zeros(2), 0.0, self._limits),
             limits=self._limits,
             direction=self._direction,
             last_action=np.zeros(2, np.float32),
@@ -158,11 +161,15 @@ class Planner:
             given = np.asarray(seen.covariance, np.float64)
             covariance = np.zeros((len(state), len(state)))
             covariance[: len(given), : len(given)] = (given + given.T) / 2
-        applied = None if seen.applied is None else np.clip(seen.applied, self._travel.low, self._travel.high)
+        applied = (
+            None
+            if seen.applied is None
+            else np.clip(seen.applied, self._full_range.low, self._full_range.high)
+        )
         return Reading(seen.time, state, ground, measured, applied, covariance)
 
     def _remember(self, reading: Reading, seen: Observation, now: float) -> np.ndarray:
-        """Add `reading` to the history, or start afresh where time or place jumped. Returns the newest state."""
+        """Add `reading` to the history, or start afresh after a jump. Returns the newest state."""
         replanner, last, body = self._replanner, self._replanner.newest, self._body
         runs_on, moved_elsewhere = replanner.runs_on(reading.time, now), False
         if last is not None:
@@ -187,7 +194,7 @@ class Planner:
         reach = _REACH_MARGIN * self._task.horizon * max(self._limits.speed, abs(state[3]))
         return dataclasses.replace(
             self._task,
-            surroundings=self._navigator.update(state[:2], reach, self._limits.speed),
+            surroundings=self._navigator.update(state[:2], reach, self._limits),
             limits=self._limits,
             direction=self._direction,
             last_action=self._drivetrain.action_of(self._replanner.last_sent),
@@ -201,8 +208,10 @@ class Planner:
         if not outcome.safe:
             return "blocked", "Every plan collides or rolls over."
         if at_rest:
+            soon = steps_in(max(_SOON, self._task.horizon / 2), self._task.dt)
+            x, y, yaw = np.asarray(outcome.mean[:soon, :3]).T
+            way = np.hypot(x - start[0], y - start[1]).max() / self._body.size.wheelbase
             # A turn of one radian counts as a wheelbase of travel, for vehicles that turn on the spot.
-            way = (np.asarray(outcome.mean[:, :2]) - start[:2]) / self._body.size.wheelbase
-            if max(np.hypot(*way.T).max(), np.ptp(np.asarray(outcome.mean[:, 2]))) < _STANDSTILL:
+            if max(way, np.ptp(yaw)) < _STANDSTILL:
                 return "blocked", "No safe plan gets nearer to the goal."
         return "driving", ""

@@ -13,7 +13,8 @@ def risk(
     measure: str, costs: Float[Array, " points"], weights: Sequence[float], tail_fraction: float
 ) -> Array:
     """The mean is the CVaR of the whole distribution, and the maximum that of its lightest point."""
-    return cvar(costs, weights, {"cvar": tail_fraction, "max": min(weights), "mean": 1.0}[measure])
+    lightest = min(weight for weight in weights if weight > 0)
+    return cvar(costs, weights, {"cvar": tail_fraction, "max": lightest, "mean": 1.0}[measure])
 
 
 def cvar(costs: Float[Array, " points"], weights: Sequence[float], tail_fraction: float) -> Array:

@@ -1,4 +1,4 @@
-"""One sample's rollout: the belief along the horizon, and what it costs. Every engine runs these functions."""
+"""One sample's rollout: the belief along the horizon, and what it costs. Every engine runs this code."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -105,7 +105,7 @@ def _roll_out(problem: Problem, reverses: Any, wanted: Callable[[Any], Action], 
     model, task = problem.model, problem.task
     weights = sigma_weights(len(model.system.states))
 
-    def step(carry: tuple[Belief, Any, Array], inputs: tuple[Any, Array, Array]) -> tuple[tuple, tuple]:
+    def step(carry: tuple[Belief, Any, Array], inputs: tuple) -> tuple[tuple, tuple]:
         (before, status, total), (own, committed, free_share) = carry, inputs
         action, command, ground = task.inputs(status, before.mean, wanted(own))
         belief = model.advance(before, committed + free_share * command, ground, problem.closed_loop)

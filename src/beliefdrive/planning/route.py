@@ -19,7 +19,7 @@ MAX_POINTS = 100_000
 HEADING_TOLERANCE = 0.35
 """In radians."""
 _LARGEST_COORDINATE = 1e8
-_APPROACH = 3.0
+_APPROACH = 4.0
 """The straight on which to line up for a goal's heading, in turning radii."""
 
 # In wheelbases

@@ -8,8 +8,17 @@ from jaxtyping import Array, Bool, Float, UInt32
 
 _FREQUENCIES = 16
 _MANOEUVRE_SHARE = 0.25
-_FINEST_NOISE = 0.02
-"""Noise sizes are spread evenly in ratio from this to 1, to polish a plan and to leave it in one cycle."""
+_AFRESH_SHARE = 1 / 3
+"""Of the manoeuvres. The others take over some of the actions at some later step."""
+_TAKEOVER_CHANCE = 0.6
+_EARLY_BIAS = 1.5
+"""The power on a uniform draw that makes early takeovers likelier than late ones."""
+_OVERREACH = 1.15
+_FINEST_NOISE = 0.003
+"""Noise sizes are spread evenly in ratio from this to 1, to polish a plan and to leave it in one cycle.
+
+Holding a line at speed takes steering as fine as a thousandth of full lock.
+"""
 
 
 class ActionSpace(NamedTuple):
@@ -26,7 +35,7 @@ class ActionSpace(NamedTuple):
 class Sample(NamedTuple):
     """How one sample differs from the last plan. Only its noise changes from cycle to cycle."""
 
-    index: UInt32[Array, ""]
+    number: UInt32[Array, ""]
     onset: Float[Array, " actions"]
     """The step from which each action is `held` in place of the last plan's."""
     held: Float[Array, " actions"]
@@ -40,11 +49,11 @@ def draw_samples(count: int, steps: int, space: ActionSpace, rng: np.random.Gene
     shape = (count, len(space.low))
     noise = space.noise * _FINEST_NOISE ** rng.random(shape)
     manoeuvre = rng.random((count, 1)) < _MANOEUVRE_SHARE
-    # A third of the manoeuvres start afresh; the others take over some of the actions at some later step.
-    afresh = manoeuvre & (rng.random((count, 1)) < 1 / 3)
-    later = np.where(manoeuvre & (rng.random(shape) < 0.6), np.floor(steps * rng.random(shape) ** 1.5), steps)
+    afresh = manoeuvre & (rng.random((count, 1)) < _AFRESH_SHARE)
+    takes_over = manoeuvre & (rng.random(shape) < _TAKEOVER_CHANCE)
+    later = np.where(takes_over, np.floor(steps * rng.random(shape) ** _EARLY_BIAS), steps)
     # Cubing puts most held actions near zero, and clipping puts many at a limit.
-    size = (1.15 * rng.uniform(-1, 1, shape)) ** 3
+    size = (_OVERREACH * rng.uniform(-1, 1, shape)) ** 3
     held = np.clip(size * np.maximum(space.high, -space.low), space.low, space.high)
     onset, reverses = np.where(afresh, 0, later), afresh[:, 0] & (rng.random(count) < 0.5)
     onset[0], noise[0], reverses[0] = steps, 0, False
@@ -60,10 +69,10 @@ def noise_basis(steps: int) -> Float[np.ndarray, "steps frequencies"]:
 
 
 def noise_coefficients(key: np.uint32, sample: Sample) -> Float[Array, "frequencies actions"]:
-    """Gaussian coefficients that depend on the key and the sample alone, so that every engine draws the same."""
+    """Gaussian coefficients that depend on the key and the sample alone, so every engine draws the same."""
     shape = (_FREQUENCIES, len(sample.noise))
     counters = np.arange(np.prod(shape), dtype=np.uint32).reshape(shape) * np.uint32(0x9E3779B9)
-    bits = _scramble(_scramble(sample.index + key) + counters)
+    bits = _scramble(_scramble(_scramble(sample.number) ^ key) + counters)
     # Box-Muller, from the two halves of each word.
     radius = ((bits >> 16).astype(jnp.float32) + 0.5) * 2.0**-16
     angle = (bits & 0xFFFF).astype(jnp.float32) * (2 * np.pi * 2.0**-16)
@@ -71,7 +80,7 @@ def noise_coefficients(key: np.uint32, sample: Sample) -> Float[Array, "frequenc
 
 
 def _scramble(bits: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
-    """A bijection in which each bit moves every other. The multipliers are those of MurmurHash3's finaliser."""
+    """A bijection in which each bit moves every other. The multipliers are MurmurHash3's."""
     for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
         bits = (bits ^ (bits >> shift)) * np.uint32(multiplier)
     return bits ^ (bits >> 16)

@@ -47,7 +47,7 @@ class SentCommands:
         recent, slack = self._values[max(first, 0) :], _SAME_COMMAND * span
         overridden = (applied < recent.min(axis=0) - slack) | (applied > recent.max(axis=0) + slack)
         if overridden.any():
-            self._values[np.ix_(self._times > since, overridden)] = applied[overridden]
+            self._values[np.ix_(self._times >= since, overridden)] = applied[overridden]
 
     def means(self, edges: Float[np.ndarray, "edges controls"]) -> tuple[np.ndarray, np.ndarray]:
         """Each channel's mean between its own `edges`, and the share of each interval that is yet to come.

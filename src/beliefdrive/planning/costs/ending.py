@@ -8,34 +8,29 @@ from beliefdrive.planning.body import Body
 from beliefdrive.planning.costs.situation import clearance_at
 from beliefdrive.planning.grids import Grid
 from beliefdrive.planning.guidance import LegsAhead
+from beliefdrive.planning.turning import turning_cost
 from beliefdrive.systems.system import State
 
 _BRAKING_PROBES = 8
 _FULL_OVERLAP = 0.25
 """In body widths."""
-
-# In wheelbases
 _GRADIENT_PROBE = 0.25
-_HEADING_FADES = 2.0
-"""This near a leg's end, the direction to it stops mattering."""
-
-# In turning radii
-_SWERVE = 1.5
-_TURN_ROUND = 3.2
+"""In wheelbases."""
+_DEAREST_GROUND = 4.0
+"""Where the cost-to-go is more than this many times the distance, the way is taken to be longer."""
 
 
-def turning_to_go(legs: LegsAhead, leg: Array, to_go: Array, state: State, body: Body) -> Array:
-    """The extra way that it takes to turn toward the way ahead, which the field alone does not know.
-
-    For an angle θ it is R [a (1 − cos θ) + b (1 − cos θ/2)]. The second term is steepest at θ = π, so that
-    a vehicle that faces away gains by turning however little of the turn fits into its horizon.
-    """
+def turning_to_go(legs: LegsAhead, leg: Array, state: State, body: Body) -> Array:
+    """The cost of turning toward the way ahead, less that of the corners passed, in metres."""
     probes = _GRADIENT_PROBE * body.size.wheelbase * jnp.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
     east, west, north, south = jax.vmap(lambda by: legs.at(leg, *(state[:2] + by)).to_go)(probes)
-    uphill = (east - west) * jnp.cos(state[2]) + (north - south) * jnp.sin(state[2])
-    cos = -uphill * jax.lax.rsqrt((east - west) ** 2 + (north - south) ** 2 + 1e-6)
-    radii = _SWERVE * (1 - cos) + _TURN_ROUND * (1 - jnp.sqrt(jnp.maximum(0.5 + 0.5 * cos, 0)))
-    return body.turning_radius * radii * jnp.minimum(to_go * (1 / (_HEADING_FADES * body.size.wheelbase)), 1)
+    here = legs.at(leg, state[0], state[1])
+    # The leg's end, as if it lay straight down the field's slope.
+    distance = jnp.maximum(here.distance, here.to_go * (1 / _DEAREST_GROUND))
+    scale = distance * jax.lax.rsqrt((west - east) ** 2 + (south - north) ** 2 + 1e-9)
+    x, y, cos, sin = scale * (west - east), scale * (south - north), jnp.cos(state[2]), jnp.sin(state[2])
+    turning = turning_cost(jnp, x * cos + y * sin, y * cos - x * sin, legs.turning_radius, here.slack)
+    return turning - here.turns_made
 
 
 def room_to_brake(distances: Grid, state: State, body: Body) -> Array:

@@ -12,7 +12,11 @@ from beliefdrive.planning.costs.situation import excess
 from beliefdrive.systems.system import State
 
 _NO_CORRIDOR = 1e9
-_WALL_WEIGHT = 30.0
+_PULL_SHARP_FROM, _PULL_FLAT_FROM = 0.05, 0.4
+"""In wheelbases from the line."""
+_WALL_WEIGHT = 150.0
+_WALL_FROM = 0.75
+"""In body widths from the corridor's edge to the vehicle's middle. The wall is soft, so it begins early."""
 _HEADING_WEIGHT = 6.0
 _OVERSHOOT_WEIGHT = 20.0
 _APPROACH_BRAKING = 0.6
@@ -25,7 +29,7 @@ class RouteKeeping(NamedTuple):
     """A gentle pull toward the route's line, and a wall at the corridor's edge."""
 
     half_width: float = _NO_CORRIDOR
-    weight: float = 0.012
+    weight: float = 0.025
 
     @classmethod
     def within(cls, corridor: float) -> Self:
@@ -34,8 +38,9 @@ class RouteKeeping(NamedTuple):
     def __call__(self, off_line: Array, body: Body) -> Array:
         aside = jnp.abs(off_line) * (1 / body.size.wheelbase)
         # Sharp near the line and flat far from it, so that it holds a line without hindering a detour.
-        pull = aside**2 / ((aside + 0.05) * (aside + 0.4))
-        wall = excess(aside, (self.half_width - body.size.width / 2) * (1 / body.size.wheelbase))
+        pull = aside**2 / ((aside + _PULL_SHARP_FROM) * (aside + _PULL_FLAT_FROM))
+        room = jnp.maximum(self.half_width - _WALL_FROM * body.size.width, 0)
+        wall = excess(aside, room * (1 / body.size.wheelbase))
         return self.weight * pull + _WALL_WEIGHT * wall
 
 

@@ -3,11 +3,13 @@
 from typing import NamedTuple, Protocol
 
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from beliefdrive.planning.body import Body
 from beliefdrive.planning.grids import Grid
 from beliefdrive.terrain.hazards import Surface
+
+_VIOLENCE_AT_REST = 0.03
 
 
 class Situation(NamedTuple):
@@ -40,11 +42,11 @@ def clearance_at(distances: Grid, x: Array, y: Array, cos: Array, sin: Array, bo
     return jnp.min(jnp.stack(centres)) - body.radius
 
 
-def excess(value: Array, threshold: Array | float) -> Array:
+def excess(value: ArrayLike, threshold: ArrayLike) -> Array:
     """Zero up to `threshold`, and then the square of how far `value` is past it."""
-    return jnp.maximum(value - threshold, 0) ** 2
+    return jnp.maximum(jnp.subtract(value, threshold), 0) ** 2
 
 
 def violence(situation: Situation, body: Body) -> Array:
     """How much worse speed makes a contact. It is never zero, so a vehicle at rest still wants to leave."""
-    return 0.03 + (situation.vx * (1 / body.speed_scale)) ** 2
+    return _VIOLENCE_AT_REST + (situation.vx * (1 / body.speed_scale)) ** 2

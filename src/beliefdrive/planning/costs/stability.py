@@ -9,6 +9,11 @@ from beliefdrive.planning.body import Body
 from beliefdrive.planning.costs.situation import Situation, excess
 from beliefdrive.systems.vehicle import GRAVITY
 
+_SAG = 0.7
+"""How far the springs are compressed at rest, in wheel radii."""
+_SLIP_FADES = 0.4
+"""Below this speed, in units of √(g L), a slip angle means little."""
+
 
 def load_transfer(situation: Situation, body: Body) -> Array:
     """The share of the weight that moves to one side's wheels: at 1 a rigid vehicle tips.
@@ -41,8 +46,8 @@ class SuspensionForce(eqx.Module):
         pitch = (situation.forward_acceleration * (1 / GRAVITY) + situation.forward_slope) * (
             2 * size.cg_height / size.wheelbase
         )
-        # Twisted ground lifts two wheels by twist L track / 4, against springs that sag by most of a wheel's radius.
-        warp = situation.twist * (size.wheelbase * size.track / 4 / (0.7 * size.wheel_radius))
+        # Twist lifts two wheels by twist L track / 4, against springs that sag by most of a wheel's radius.
+        warp = situation.twist * (size.wheelbase * size.track / 4 / (_SAG * size.wheel_radius))
         change = jnp.abs(heave) + jnp.abs(pitch) + jnp.abs(warp) + load_transfer(situation, body)
         return self.weight * excess(change, self.threshold)
 
@@ -53,7 +58,9 @@ class Slip(eqx.Module):
     """The tangent of the rear axle's slip angle."""
 
     def __call__(self, situation: Situation, body: Body) -> Array:
-        slip = jnp.abs(situation.slip_speed) * jax.lax.rsqrt(situation.vx**2 + (0.4 * body.speed_scale) ** 2)
+        slip = jnp.abs(situation.slip_speed) * jax.lax.rsqrt(
+            situation.vx**2 + (_SLIP_FADES * body.speed_scale) ** 2
+        )
         return self.weight * excess(slip, self.threshold)
 
 

@@ -14,20 +14,26 @@ class Collision(eqx.Module):
     weight: float = 4.0
     margin: float = 0.15
     """In body widths."""
+    inward: float = 0.2
+    """The share of the cost that is added for each further margin of depth."""
 
     def __call__(self, situation: Situation, body: Body) -> Array:
         depth = jnp.maximum(1 - situation.clearance * (1 / (self.margin * body.size.width)), 0)
-        # Quadratic across the margin, and then only gently steeper, so that a graze is nearly as bad as a hit.
-        return self.weight * (jnp.minimum(depth, 1) ** 2 + 0.2 * depth) * violence(situation, body)
+        # Quadratic across the margin, and then only gently steeper: a graze is nearly as bad as a hit.
+        return self.weight * (jnp.minimum(depth, 1) ** 2 + self.inward * depth) * violence(situation, body)
 
 
 class Traversability(eqx.Module):
     """The map's own cost, and ground that is nearly too steep."""
 
     weight: float = 2.0
+    steep_weight: float = 4.0
+    steep_from: float = 0.7
+    """As a share of the steepest gradient that can be driven."""
 
     def __call__(self, situation: Situation, body: Body) -> Array:
-        roughness = situation.surface.cost + 4 * excess(situation.surface.steepness, 0.7)
+        ground = situation.surface
+        roughness = ground.cost + self.steep_weight * excess(ground.steepness, self.steep_from)
         return self.weight * roughness * violence(situation, body)
 
 
