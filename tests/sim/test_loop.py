@@ -9,7 +9,7 @@ from sim.proving_ground import MODEL_CAR, ditch, flat, slope
 
 from beliefdrive.sim.course import Course
 from beliefdrive.sim.courses import load_course
-from beliefdrive.sim.loop import drive
+from beliefdrive.sim.loop import drive, simulate
 from beliefdrive.sim.signals import PARKED, Controls
 from beliefdrive.systems.vehicle import RZR
 
@@ -132,3 +132,9 @@ def test_arriving_counts_only_at_the_goal_and_after_the_other_points():
     detour = straight(route=[(0, 0), (30, 60), (60, 0)])
     assert drive(detour, PurePursuit(path=[(0, 0), (60, 0)])).outcome == "stuck"
     assert drive(detour, PurePursuit(path=[(0, 0), (20, 40), (40, 40), (60, 0)])).outcome == "goal"
+
+
+def test_the_real_planner_drives_the_demo(rzr_model):
+    run = simulate("demo", rzr_model)
+    assert (run.outcome, run.engine) == ("goal", "cpu")
+    assert run.mean_speed > 6

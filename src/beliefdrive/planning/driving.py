@@ -146,7 +146,7 @@ class Driving:
 
     def finish(self, status: Status, state: State) -> tuple[Array, Bool[Array, ""]]:
         around, body = self.surroundings, self.body
-        turning = turning_to_go(around.legs, status.leg, state, body)
+        turning = turning_to_go(around.legs, around.clearance, status.leg, state, body)
         cost = (turning - 0.5 * status.gained) / self.limits.speed
         cost += room_to_brake(around.clearance, state, body) + self.weights.crash * status.crashed
         cost += self.weights.change_of_direction * (status.direction != self.direction)

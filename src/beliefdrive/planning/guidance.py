@@ -27,8 +27,8 @@ class Guidance(NamedTuple):
     off_line: Array
     passed: Array
     """Whether the next leg begins here."""
-    distance: Array
-    """To the leg's end, as the crow flies."""
+    to_end: Array
+    """The vector to the leg's end."""
     slack: Array
     turns_made: Array
     """The cost of the corners before this leg, from the present one on."""
@@ -58,8 +58,9 @@ class LegsAhead(NamedTuple):
         header = self.headers.read(leg * _HEADER, _HEADER)
         first_cell = header[5].astype(jnp.int32) * _SPLIT + header[6].astype(jnp.int32)
         to_go, off_line = interpolate(self.fields, 2, header[:5], first_cell, x, y)
-        distance = jnp.sqrt((x - header[7]) ** 2 + (y - header[8]) ** 2)
-        return Guidance(to_go, off_line, distance < header[9], distance, header[10], header[11])
+        to_end = header[7:9] - jnp.stack([x, y])
+        passed = jnp.sqrt(jnp.sum(to_end**2)) < header[9]
+        return Guidance(to_go, off_line, passed, to_end, header[10], header[11])
 
 
 def _corner(leg: Leg, following: Leg, turning_radius: float) -> float:

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from beliefdrive.planning.body import Body
@@ -16,21 +17,57 @@ _FULL_OVERLAP = 0.25
 """In body widths."""
 _GRADIENT_PROBE = 0.25
 """In wheelbases."""
+_STRIDES = 4
+_NEAR = 5.0
+"""In turning radii."""
+_OPEN_GROUND = 1.2
+"""Where the cost-to-go is less than this many times the distance, nothing is in the way."""
 _DEAREST_GROUND = 4.0
 """Where the cost-to-go is more than this many times the distance, the way is taken to be longer."""
+_TURN_PROBES = np.linspace(0.2, 2.4, 14)
+"""The angles along a turn at which its room is tested, too close together to straddle a wall."""
+_WELL_BEHIND = 0.3
+"""The share of its distance by which a point lies behind, from which on it takes a full turn."""
 
 
-def turning_to_go(legs: LegsAhead, leg: Array, state: State, body: Body) -> Array:
+def turning_to_go(legs: LegsAhead, distances: Grid, leg: Array, state: State, body: Body) -> Array:
     """The cost of turning toward the way ahead, less that of the corners passed, in metres."""
-    probes = _GRADIENT_PROBE * body.size.wheelbase * jnp.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
-    east, west, north, south = jax.vmap(lambda by: legs.at(leg, *(state[:2] + by)).to_go)(probes)
     here = legs.at(leg, state[0], state[1])
-    # The leg's end, as if it lay straight down the field's slope.
-    distance = jnp.maximum(here.distance, here.to_go * (1 / _DEAREST_GROUND))
-    scale = distance * jax.lax.rsqrt((west - east) ** 2 + (south - north) ** 2 + 1e-9)
-    x, y, cos, sin = scale * (west - east), scale * (south - north), jnp.cos(state[2]), jnp.sin(state[2])
-    turning = turning_cost(jnp, x * cos + y * sin, y * cos - x * sin, legs.turning_radius, here.slack)
-    return turning - here.turns_made
+    # The leg's end, as if it lay straight along the way ahead.
+    direct = jnp.sqrt(jnp.sum(here.to_end**2))
+    distance = jnp.maximum(direct, here.to_go * (1 / _DEAREST_GROUND))
+    # Near the end the geometry must be exact, and the field bends a little even on open ground.
+    in_sight = (here.to_go < _OPEN_GROUND * direct) & (direct < _NEAR * legs.turning_radius)
+    x, y = jnp.where(in_sight, here.to_end, distance * _way_ahead(legs, leg, state[:2], distance, body))
+    cos, sin = jnp.cos(state[2]), jnp.sin(state[2])
+    ahead, left, radius = x * cos + y * sin, y * cos - x * sin, legs.turning_radius
+    turning = turning_cost(jnp, ahead, left, radius, here.slack)
+
+    # Half a turn is worth nothing where the rest does not fit. It would only wedge the vehicle.
+    side, angles = jnp.where(left < 0, -radius, radius), jnp.array(_TURN_PROBES)
+    along, across = radius * jnp.sin(angles), side * (1 - jnp.cos(angles))
+    places = state[0] + along * cos - across * sin, state[1] + along * sin + across * cos
+    room = jnp.min(jax.vmap(lambda east, north: distances.at(east, north, 1)[0])(*places))
+    cramped = jnp.clip(2 - room * (2 / body.radius), 0, 1)
+    behind = jnp.clip(-ahead / (_WELL_BEHIND * distance + here.slack), 0, 1)
+    whole_turn = turning_cost(jnp, -distance, 0.0, radius, here.slack)
+    return turning + cramped * behind * jnp.maximum(whole_turn - turning, 0) - here.turns_made
+
+
+def _way_ahead(legs: LegsAhead, leg: Array, start: Array, distance: Array, body: Body) -> Array:
+    """The direction of a short walk down the field. Beside a wall its slope alone points off the wall."""
+    probes = _GRADIENT_PROBE * body.size.wheelbase * jnp.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
+    stride = jnp.minimum(body.size.wheelbase, distance * (1 / _STRIDES))
+
+    def step(walked: Array, _: None) -> tuple[Array, None]:
+        east, west, north, south = jax.vmap(lambda at: legs.at(leg, *at).to_go)(start + walked + probes)
+        return walked + stride * _unit(jnp.stack([west - east, south - north])), None
+
+    return _unit(jax.lax.scan(step, jnp.zeros(2), length=_STRIDES)[0])
+
+
+def _unit(vector: Array) -> Array:
+    return vector * jax.lax.rsqrt(jnp.sum(vector**2) + 1e-12)
 
 
 def room_to_brake(distances: Grid, state: State, body: Body) -> Array:

@@ -29,7 +29,7 @@ class RouteKeeping(NamedTuple):
     """A gentle pull toward the route's line, and a wall at the corridor's edge."""
 
     half_width: float = _NO_CORRIDOR
-    weight: float = 0.025
+    weight: float = 0.05
 
     @classmethod
     def within(cls, corridor: float) -> Self:
