@@ -25,3 +25,9 @@ def real_data():
     if not folder:
         pytest.skip("BELIEFDRIVE_DATA does not name the folder of real logs and terrain")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def rzr_log():
+    """A simulated drive that the stored model was not trained on."""
+    return bd.collect(minutes=1, seed=7)[0]

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from beliefdrive.errors import BeliefdriveError as BeliefdriveError
     from beliefdrive.errors import InputError as InputError
     from beliefdrive.errors import TrainingError as TrainingError
+    from beliefdrive.learning.evaluation import Evaluation as Evaluation
     from beliefdrive.learning.prediction import Prediction as Prediction
     from beliefdrive.learning.prediction import predict as predict
-    from beliefdrive.learning.scores import Evaluation as Evaluation
     from beliefdrive.learning.scores import evaluate as evaluate
     from beliefdrive.learning.stages import Recipe as Recipe
     from beliefdrive.learning.training import TrainingInterrupted as TrainingInterrupted
@@ -26,12 +26,14 @@ if TYPE_CHECKING:
     from beliefdrive.logs import read_log as read_log
     from beliefdrive.logs import write_log as write_log
     from beliefdrive.planning import Command as Command
+    from beliefdrive.planning import Controller as Controller
     from beliefdrive.planning import Observation as Observation
     from beliefdrive.planning import Plan as Plan
     from beliefdrive.planning import Planner as Planner
     from beliefdrive.planning import PlannerConfig as PlannerConfig
     from beliefdrive.sim.collect import collect as collect
     from beliefdrive.sim.loop import simulate as simulate
+    from beliefdrive.studies.ablation import ablate as ablate
     from beliefdrive.systems.parameters import parameter as parameter
     from beliefdrive.systems.system import Symmetry as Symmetry
     from beliefdrive.systems.system import System as System
@@ -46,13 +48,15 @@ _NAMES = {
     "belief.storage": ("load",),
     "errors": ("BeliefdriveError", "InputError", "TrainingError"),
     "learning.prediction": ("Prediction", "predict"),
-    "learning.scores": ("Evaluation", "evaluate"),
+    "learning.evaluation": ("Evaluation",),
+    "learning.scores": ("evaluate",),
     "learning.stages": ("Recipe",),
     "learning.training": ("TrainingInterrupted", "train"),
     "logs": ("Log", "read_log", "write_log"),
-    "planning": ("Command", "Observation", "Plan", "Planner", "PlannerConfig"),
+    "planning": ("Command", "Controller", "Observation", "Plan", "Planner", "PlannerConfig"),
     "sim.collect": ("collect",),
     "sim.loop": ("simulate",),
+    "studies.ablation": ("ablate",),
     "systems.parameters": ("parameter",),
     "systems.system": ("Symmetry", "System"),
     "systems.vehicle": ("Vehicle",),

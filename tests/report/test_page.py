@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 from beliefdrive.errors import InputError
-from beliefdrive.learning.scores import Evaluation
+from beliefdrive.learning.evaluation import Evaluation, Miss, Scores
 from beliefdrive.logs import Log
 from beliefdrive.report import overview_figure, style, write_report
 from beliefdrive.sim.course import Course
@@ -22,13 +22,12 @@ NAME = '<script src="x"></script> & $\\frac$.csv'
 OFFSET = np.arange(1, 21) / 4
 EVALUATION = Evaluation(
     logs=(NAME,),
-    windows=120,
     offset=OFFSET,
-    error_curve=OFFSET / 4,
-    coverage_curve=1 - OFFSET / 50,
-    nll_curve=np.log(OFFSET),
-    radius_curve=OFFSET / 2,
-    baseline_error_curve=OFFSET,
+    curves=Scores(OFFSET / 4, 1 - OFFSET / 50, np.log(OFFSET), OFFSET / 2, OFFSET / 3, OFFSET),
+    final=Scores(*np.ones((6, 120))),
+    speed=np.linspace(2, 9, 120),
+    unfamiliar=0.0,
+    worst=(Miss(NAME, 12.0, 3.0, np.c_[OFFSET, OFFSET], np.c_[OFFSET, 0.4 * OFFSET], np.eye(2)),),
 )
 
 
@@ -74,7 +73,7 @@ def test_the_page_leads_with_verdicts_needs_no_other_file_and_keeps_names_as_tex
         "Reached the goal after 80 m and 10 s, at a mean of 8.0 m/s.",
         EVALUATION.verdict,
     ]
-    assert sum(NAME in text for text in page.texts) == 3
+    assert sum(NAME in text for text in page.texts) == 4
     assert "script" not in page.tags
     icon, *images = page.links
     assert icon == "data:,"
@@ -85,7 +84,7 @@ def test_the_page_leads_with_verdicts_needs_no_other_file_and_keeps_names_as_tex
 def test_an_evaluation_alone_has_no_map(tmp_path):
     write_report(tmp_path / "report.html", title="log \udcff.csv", evaluation=EVALUATION)
     page = Page(tmp_path / "report.html")
-    assert page.tags.count("img") == 1
+    assert page.tags.count("img") == 2
     assert {"1.25", "5.00", "90", "2.50", "1.61"} <= set(page.texts)
 
 

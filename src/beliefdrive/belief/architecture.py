@@ -42,7 +42,9 @@ def mirror_signs(system: System, architecture: Architecture) -> MirrorSigns:
     features = feature_names(system)
     groups = ([*features, *system.states, "known"], features, architecture.force_names(system))
     mirrored = system.symmetry.mirrored
-    return MirrorSigns(*(np.array([-1 if name in mirrored else 1 for name in names], np.float32) for names in groups))
+    return MirrorSigns(
+        *(np.array([-1 if name in mirrored else 1 for name in names], np.float32) for names in groups)
+    )
 
 
 def feature_names(system: System) -> list[str]:

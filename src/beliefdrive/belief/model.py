@@ -65,6 +65,8 @@ class Belief(NamedTuple):
     drive: Drive
     mean_memory: MeanMemory
     noise_memory: Memory
+    novelty: Array
+    """How far outside the training data the step to here lay, from 0 to 1."""
 
 
 class Motion(NamedTuple):
@@ -164,7 +166,9 @@ class BeliefModel(eqx.Module):
         drive, efforts = self.replay_actuators(past)
         start = self.look_back(past, efforts)
         cov = self.noise.start_cov(body_axes(self.system, start.state))
-        return Belief(start.state, cov, drive, self.start_mean(start), self.start_noise(start.recalled))
+        return Belief(
+            start.state, cov, drive, self.start_mean(start), self.start_noise(start.recalled), jnp.zeros(())
+        )
 
     def advance(self, belief: Belief, command: Command, ground: Ground, closed_loop: bool = False) -> Belief:
         """The belief one step on, under a command whose delay has passed."""
@@ -172,19 +176,21 @@ class BeliefModel(eqx.Module):
         mean, mean_memory, motion = self.move(belief.mean, belief.mean_memory, effort, ground)
         linear = self.linearise(motion, closed_loop)
         cov, noise_memory = self.spread(belief.cov, belief.noise_memory, motion, linear)
-        return Belief(mean, cov, drive, mean_memory, noise_memory)
+        return Belief(mean, cov, drive, mean_memory, noise_memory, motion.novelty)
 
-    def roll_out(
-        self, window: Window
-    ) -> tuple[Float[Array, "steps states"], Float[Array, "steps states states"]]:
-        """The open-loop mean and covariance at the start and after each step of the window's horizon."""
+    def roll_out(self, window: Window) -> tuple[Array, Array, Array]:
+        """The open-loop mean, covariance and novelty, at the start and after each step of the window's horizon."""
         past, commands, ground = window.split(self.system.delays(), self.dt)
 
-        def step(belief: Belief, inputs: tuple[Command, Ground]) -> tuple[Belief, tuple[State, Square]]:
-            return self.advance(belief, *inputs), (belief.mean, belief.cov)
+        def step(belief: Belief, inputs: tuple[Command, Ground]) -> tuple[Belief, tuple[Array, ...]]:
+            return self.advance(belief, *inputs), (belief.mean, belief.cov, belief.novelty)
 
-        last, (mean, cov) = jax.lax.scan(step, self.begin(past), (commands, ground))
-        return jnp.concatenate([mean, last.mean[None]]), jnp.concatenate([cov, last.cov[None]])
+        last, (mean, cov, novelty) = jax.lax.scan(step, self.begin(past), (commands, ground))
+        return (
+            jnp.concatenate([mean, last.mean[None]]),
+            jnp.concatenate([cov, last.cov[None]]),
+            jnp.append(novelty, last.novelty),
+        )
 
     # The actuators
 
@@ -261,7 +267,9 @@ class BeliefModel(eqx.Module):
             features, _ = self.envelope(self.features(state, effort))
             return known * features, known * _LARGEST_SURPRISE * jnp.tanh(surprise / _LARGEST_SURPRISE)
 
-        features, surprises = jax.lax.map(review, (past.states[:-1], efforts, past.ground, past.states[1:], past.known))
+        features, surprises = jax.lax.map(
+            review, (past.states[:-1], efforts, past.ground, past.states[1:], past.known)
+        )
         disturbance, error = self.observer.estimate(surprises, self.dt)
         state = past.states[-1] - body_axes(self.system, past.states[-1]) @ (error * self.surprise_scale)
         return Start(state, disturbance, jnp.concatenate([features, surprises, past.known[:, None]], axis=1))
@@ -269,7 +277,9 @@ class BeliefModel(eqx.Module):
     def start_mean(self, start: Start) -> MeanMemory:
         return MeanMemory(self.compensation.start(start.recalled), start.disturbance)
 
-    def move(self, state: State, memory: MeanMemory, effort: Effort, ground: Ground) -> tuple[State, MeanMemory, Motion]:
+    def move(
+        self, state: State, memory: MeanMemory, effort: Effort, ground: Ground
+    ) -> tuple[State, MeanMemory, Motion]:
         features, novelty = self.envelope(self.features(state, effort))
         network, output = self.compensation.step(memory.network, features)
         # A planner exploits whatever is wrong, so far from the training data the physics takes over.
@@ -299,7 +309,11 @@ class BeliefModel(eqx.Module):
 
     def noise_amplitudes(self, memory: Memory, motion: Motion) -> tuple[Memory, Forces, Square]:
         """The noise network's next state, √S and U. It sees left and right turns alike."""
-        features = jnp.where(mirror_signs(self.system, self.architecture).features < 0, jnp.abs(motion.features), motion.features)
+        features = jnp.where(
+            mirror_signs(self.system, self.architecture).features < 0,
+            jnp.abs(motion.features),
+            motion.features,
+        )
         return self.noise.amplitudes(memory, features, motion.novelty)
 
     def spread(

@@ -40,7 +40,12 @@ class Observer(eqx.Module):
             if (force in mirrored) == (state in mirrored)
         )
         each_force = np.ones(len(forces))
-        values: Any = (np.zeros(len(couplings)), 0.5 * each_force, 2 * each_force, np.zeros(len(system.states)))
+        values: Any = (
+            np.zeros(len(couplings)),
+            0.5 * each_force,
+            2 * each_force,
+            np.zeros(len(system.states)),
+        )
         return cls(couplings, *values)
 
     def estimate(self, surprises: Float[Array, "past states"], dt: float) -> tuple[Forces, State]:

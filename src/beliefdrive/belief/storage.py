@@ -53,7 +53,9 @@ def save(model: BeliefModel, path: PathLike) -> None:
     tensors = {name: np.array(leaf, np.float32, order="C") for name, leaf in _named_leaves(model).items()}
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise TrainingError(f"The model holds numbers that are not finite, so {path} was not written.")
-    header = _Header(FORMAT_VERSION, _describe(model.system), model.dt, model.horizon, model.architecture, model.notes)
+    header = _Header(
+        FORMAT_VERSION, _describe(model.system), model.dt, model.horizon, model.architecture, model.notes
+    )
     header.sha256 = _checksum(header, tensors)
     # One key, because safetensors writes several in no fixed order and equal models should be equal files.
     metadata = {_METADATA_KEY: msgspec.json.encode(header).decode()}

@@ -25,6 +25,7 @@ _COMMANDS = (
     learning.evaluate,
     learning.predict,
     driving.simulate,
+    studies.ablate,
     studies.bench,
 )
 for order, command in enumerate(_COMMANDS):
@@ -40,7 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
-        message = f"This needs {error.name}. In the project's folder, run: pip install '.[{_EXTRAS[error.name]}]'"
+        message = (
+            f"This needs {error.name}. In the project's folder, run: pip install '.[{_EXTRAS[error.name]}]'"
+        )
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

@@ -30,7 +30,9 @@ def demo(*, out: Path = Path("demo"), seed: Seed = 0, json: Json = False) -> Non
     with showing_progress() as progress:
         model = bd.train(bd.collect(seed=seed, progress=progress), "rzr", seed=seed, progress=progress)
         model.save(out / "rzr.safetensors")
-        unseen = bd.collect(_DEMO_TEST_MINUTES, seed + 1, progress=lambda _, done: progress("Collecting test logs", done))
+        unseen = bd.collect(
+            _DEMO_TEST_MINUTES, seed + 1, progress=lambda _, done: progress("Collecting test logs", done)
+        )
         scores = bd.evaluate(model, unseen, progress=progress)
         run = bd.simulate("demo", model, seed=seed, progress=progress)
     bd.write_log(run.log, out / "log.csv")
@@ -42,7 +44,9 @@ def demo(*, out: Path = Path("demo"), seed: Seed = 0, json: Json = False) -> Non
     show(json, result, scores.verdict, _describe(run), f"Open {out / 'report.html'} in a browser.")
 
 
-def collect(*, out: Path, minutes: float = 20, vehicle: str = "rzr", seed: Seed = 0, json: Json = False) -> None:
+def collect(
+    *, out: Path, minutes: float = 20, vehicle: str = "rzr", seed: Seed = 0, json: Json = False
+) -> None:
     """Drive the simulated vehicle through varied manoeuvres, and write its logs.
 
     Parameters
@@ -109,7 +113,9 @@ def simulate(
 
     if out is not None:
         check_output(out / "log.csv")
-    config = bd.PlannerConfig(sigma_scale=sigma_scale, max_speed=max_speed, samples=samples, engine=engine, seed=seed)
+    config = bd.PlannerConfig(
+        sigma_scale=sigma_scale, max_speed=max_speed, samples=samples, engine=engine, seed=seed
+    )
     loaded, simulated = bd.load(model), None if vehicle is None else read_vehicle(vehicle)
     with showing_progress() as progress:
         run = bd.simulate(course, loaded, vehicle=simulated, config=config, seed=seed, progress=progress)

@@ -87,13 +87,12 @@ def evaluate(
         check_output(out / "report.html")
     with showing_progress() as progress:
         scores = bd.evaluate(bd.load(model), logs, horizon=horizon, mapping=mapping, progress=progress)
-    lines = [
-        scores.verdict,
-        f"  windows   {scores.windows}",
-        f"  error     {scores.error:.3f} m (constant turn rate: {scores.baseline_error_curve[-1]:.3f} m)",
-        f"  coverage  {scores.coverage:.3f}",
-        f"  NLL       {scores.nll:.2f} nats",
-    ]
+    lines = [scores.verdict, f"\nAt the horizon, over {scores.windows} windows, with 95% intervals"]
+    for name, label in (("error", "error (m)"), ("coverage", "coverage"), ("nll", "NLL (nats)")):
+        lines.append(
+            "  {:12}{:.3f}  ({:.3f} to {:.3f})".format(label, getattr(scores, name), *scores.interval(name))
+        )
+    lines += [f"\n{table}" for table in scores.tables()]
     if out is not None:
         write_report(out / "report.html", title=f"Evaluation of {Path(model).name}", evaluation=scores)
         lines.append(f"Wrote {out / 'report.html'}.")
@@ -129,7 +128,9 @@ def predict(
     """
     check_output(out, [model, log, mapping])
     with showing_progress() as progress:
-        prediction = bd.predict(bd.load(model), log, horizon=horizon, every=every, mapping=mapping, progress=progress)
+        prediction = bd.predict(
+            bd.load(model), log, horizon=horizon, every=every, mapping=mapping, progress=progress
+        )
     prediction.save(out)
     starts, steps = prediction.mean.shape[:2]
     result = {"out": str(out), "starts": starts, "steps": steps}

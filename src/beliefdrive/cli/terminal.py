@@ -19,7 +19,9 @@ Seed = Annotated[
     int, Parameter(help="The same seed gives the same result.", validator=validators.Number(gte=0, lt=2**32))
 ]
 Json = Annotated[bool, Parameter(help="Print the result as one JSON object.")]
-Mapped = Annotated[Path | None, Parameter(help="A TOML file that names the logs' columns, where they differ from ours.")]
+Mapped = Annotated[
+    Path | None, Parameter(help="A TOML file that names the logs' columns, where they differ from ours.")
+]
 
 _SECONDS_BETWEEN_LINES = 5.0
 
@@ -31,15 +33,23 @@ def showing_progress() -> Iterator[Progress]:
     from rich.console import Console
 
     console, lock = Console(stderr=True), threading.Lock()
-    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn())
-    display = bars.Progress(*columns, bars.TimeElapsedColumn(), console=console, disable=not console.is_terminal)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+    )
+    display = bars.Progress(
+        *columns, bars.TimeElapsedColumn(), console=console, disable=not console.is_terminal
+    )
     tasks: dict[str, bars.TaskID] = {}
     printed = 0.0
 
     def report(stage: str, done: float) -> None:
         nonlocal printed
         with lock:
-            if not console.is_terminal and (stage not in tasks or time.monotonic() > printed + _SECONDS_BETWEEN_LINES):
+            if not console.is_terminal and (
+                stage not in tasks or time.monotonic() > printed + _SECONDS_BETWEEN_LINES
+            ):
                 print(f"{stage}: {done:.0%}", file=sys.stderr, flush=True)
                 printed = time.monotonic()
             if stage not in tasks:

@@ -29,7 +29,10 @@ class Compiled:
         return self.kernel_for(shared, batch)(shared, batch)
 
     def kernel_for(self, shared: Any, batch: Any) -> kernel.Kernel:
-        (constants, windows), structure = map(jax.tree.leaves, (shared, batch)), jax.tree.structure((shared, batch))
+        (constants, windows), structure = (
+            map(jax.tree.leaves, (shared, batch)),
+            jax.tree.structure((shared, batch)),
+        )
         key = (structure, *map(np.shape, constants), *(leaf.shape[1:] for leaf in windows))
         with self._lock:
             if key not in self._kernels:

@@ -31,8 +31,8 @@ class Crew:
     def map(self, job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(self._pool.map(job, items))
 
-    def run(self, work: Callable[[], Result]) -> Result:
-        """Do `work` beside the caller, whose first Ctrl-C hurries it and whose second abandons it."""
+    def run(self, work: Callable[[], Result], salvage: bool = True) -> Result:
+        """Do `work` beside the caller. Ctrl-C abandons it, or with `salvage` hurries it the first time."""
         with self._pool, ThreadPoolExecutor(1) as lead:
             result = lead.submit(work)
             try:
@@ -40,7 +40,11 @@ class Crew:
                     return result.result()
                 except KeyboardInterrupt:
                     self._hurried.set()
-                    self._progress("Interrupted: calibrating the best model so far (Ctrl-C again drops it)", 1.0)
+                    if not salvage:
+                        raise
+                    self._progress(
+                        "Interrupted: calibrating the best model so far (Ctrl-C again drops it)", 1.0
+                    )
                     return result.result()
             finally:
                 self._abandoned.set()

@@ -30,7 +30,9 @@ _CHECKED_WINDOWS = 512
 class Objective:
     """`loss(weights, context, window, mirrored)` with its gradient, where `mirrored` is true at every other step."""
 
-    def __init__(self, loss: Callable[[Any, Any, Any, Array], Array], weights_in: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, loss: Callable[[Any, Any, Any, Array], Array], weights_in: Callable[[Any], Any]
+    ) -> None:
         self.weights_in = weights_in
 
         def value_and_gradient(shared: tuple[Array, Any, Array], window: Any) -> tuple[Array, Array]:
@@ -58,12 +60,16 @@ class Pace:
     anchored: bool
 
 
-def descend(objective: Objective, jobs: Sequence[Job], pace: Pace, seed: int, stage: str, crew: Crew) -> list[Any]:
+def descend(
+    objective: Objective, jobs: Sequence[Job], pace: Pace, seed: int, stage: str, crew: Crew
+) -> list[Any]:
     """Each job's weights after the number of steps that served the held-out rows best."""
     crew.report(stage, 0.0)
     best = [objective.weights_in(job.context) for job in jobs]
     if pace.steps > 0 and not crew.hurried:
-        runs = [_Run(objective, job, pace, np.random.default_rng([seed, index])) for index, job in enumerate(jobs)]
+        runs = [
+            _Run(objective, job, pace, np.random.default_rng([seed, index])) for index, job in enumerate(jobs)
+        ]
         least, stale = np.inf, 0
         for index, end in enumerate(np.ceil(pace.steps * np.linspace(0, 1, _ROUNDS + 1) ** 2.5)):
             loss = np.sum(crew.map(partial(_Run.advance, until=end), runs))
@@ -96,11 +102,15 @@ class _Run:
         leaves, self._structure = jax.tree.flatten(objective.weights_in(job.context))
         self._shapes = [leaf.shape for leaf in leaves]
         flat = np.concatenate([leaf.ravel() for leaf in leaves])
-        decay = np.concatenate([np.full(leaf.size, pace.decay * (leaf.ndim == 2), np.float32) for leaf in leaves])
+        decay = np.concatenate(
+            [np.full(leaf.size, pace.decay * (leaf.ndim == 2), np.float32) for leaf in leaves]
+        )
         self._decay, self._anchor = jax.device_put((decay, flat * pace.anchored))
         self._carry = (flat, _ADAM.init(flat), flat)
         self._checked = take(job.data, thinned(job.rows.held_out, _CHECKED_WINDOWS))
-        self._kernel = objective.compiled.kernel_for((flat, job.context, False), take(job.data, job.rows.train[:1]))
+        self._kernel = objective.compiled.kernel_for(
+            (flat, job.context, False), take(job.data, job.rows.train[:1])
+        )
 
     def advance(self, until: float) -> float:
         """Descend up to step `until`, and return the held-out loss, or 0 where nothing is held out."""
@@ -109,7 +119,9 @@ class _Run:
             batch = take(data, rows.train[self._rng.integers(len(rows.train), size=_BATCH)])
             _, gradients = self._kernel((self._carry[0], context, self._step % 2 == 1), batch)
             gradient = np.full(_BATCH, 1 / _BATCH, np.float32) @ gradients
-            self._carry = _update(self._carry, gradient, np.float32(self._step), self._rate, self._decay, self._anchor)
+            self._carry = _update(
+                self._carry, gradient, np.float32(self._step), self._rate, self._decay, self._anchor
+            )
             self._step += 1
         if len(rows.held_out) == 0:
             return 0.0
@@ -118,4 +130,6 @@ class _Run:
     def weights(self) -> Any:
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes])
         parts = np.split(np.array(self._carry[2]), ends[:-1])
-        return self._structure.unflatten([part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)])
+        return self._structure.unflatten(
+            [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        )

@@ -9,8 +9,6 @@ from jaxtyping import Array, Float
 from beliefdrive.belief.covariance import Square, cholesky
 from beliefdrive.learning.scores import COVERAGE, region_size
 from beliefdrive.systems.system import System
-import os
-H=lambda k,d: float(os.environ.get(k,d))
 
 
 class MeanLoss(NamedTuple):
@@ -75,7 +73,7 @@ def belief_loss(error: Float[Array, " states"], cov: Square, position: list[int]
     # The quantile loss of the region's log size.
     outside = jnp.log(jnp.maximum(distance / region_size(len(position)), 1))
     coverage = 0.5 * (log_det + len(position) * outside / (1 - COVERAGE))
-    return nll(distance, log_det) + H('COV',1.0)*coverage + sum(nll(*marginal([i])) for i in others) / max(len(others), 1)
+    return nll(distance, log_det) + coverage + sum(nll(*marginal([i])) for i in others) / max(len(others), 1)
 
 
 def sensor_errors(sensed: Array, measured: Array) -> Array:

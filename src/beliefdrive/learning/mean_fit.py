@@ -16,9 +16,8 @@ from beliefdrive.learning.descent import Objective
 from beliefdrive.learning.examples import Examples
 from beliefdrive.learning.losses import MeanLoss, sensor_errors
 from beliefdrive.systems.system import State
-from beliefdrive.learning.physics_fit import H
 
-_FORCE_PENALTY = H('EFF',2.0)
+_FORCE_PENALTY = 2.0
 """The loss for corrections at their limits. It leaves to the physics what the physics can explain."""
 _SENSOR_FLOOR = 1e-3
 
@@ -56,10 +55,14 @@ def actuated(model: BeliefModel, example: Examples) -> Driven:
     return _actuate(model, example)[0]
 
 
-def roll_mean(model: BeliefModel, driven: Driven, one_step: Array | bool) -> tuple[Float[Array, "steps states"], Motion]:
+def roll_mean(
+    model: BeliefModel, driven: Driven, one_step: Array | bool
+) -> tuple[Float[Array, "steps states"], Motion]:
     """The error of the mean after each step, and each step's motion."""
 
-    def step(carry: tuple[State, MeanMemory], inputs: tuple[Array, Array, State]) -> tuple[tuple, tuple[State, Motion]]:
+    def step(
+        carry: tuple[State, MeanMemory], inputs: tuple[Array, Array, State]
+    ) -> tuple[tuple, tuple[State, Motion]]:
         effort, ground, truth = inputs
         state, memory, motion = model.move(*carry, effort, ground)
         return (jnp.where(one_step, truth, state), memory), (state - truth, motion)
@@ -81,7 +84,9 @@ def _actuator_loss(network: ILstm, model: BeliefModel, example: Examples, mirror
 def _compensation_loss(network: ILstm, context: MeanContext, driven: Driven, mirrored: Array) -> Array:
     model = context.model
     # Training the network's mirror image in turn lets a left turn teach the right turn too.
-    signs = (jnp.where(mirrored, sign, np.float32(1)) for sign in mirror_signs(model.system, model.architecture))
+    signs = (
+        jnp.where(mirrored, sign, np.float32(1)) for sign in mirror_signs(model.system, model.architecture)
+    )
     model = dataclasses.replace(model, compensation=network.with_signs(*signs))
     errors, motions = roll_mean(model, driven, context.one_step)
     penalty = _FORCE_PENALTY * model.architecture.physics

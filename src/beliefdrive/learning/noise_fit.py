@@ -45,12 +45,16 @@ def residuals_of(context: NoiseContext, driven: Driven) -> Residuals:
     return Residuals(driven.start.recalled, motions, jax.lax.map(context.model.linearise, motions), errors)
 
 
-def _scores(context: NoiseContext, residuals: Residuals) -> tuple[Float[Array, " steps"], Float[Array, " steps"]]:
+def _scores(
+    context: NoiseContext, residuals: Residuals
+) -> tuple[Float[Array, " steps"], Float[Array, " steps"]]:
     """The loss, and the position's squared Mahalanobis distance, at each step."""
     model = context.model
     position = model.system.indices(model.system.position)
 
-    def step(carry: tuple[Square, Memory], inputs: tuple[Motion, Linearisation, Array]) -> tuple[tuple, tuple]:
+    def step(
+        carry: tuple[Square, Memory], inputs: tuple[Motion, Linearisation, Array]
+    ) -> tuple[tuple, tuple]:
         (cov, memory), (motion, linear, error) = carry, inputs
         cov = jnp.where(context.one_step, model.noise.start_cov(linear.axes), cov)
         cov, memory = model.spread(cov, memory, motion, linear)
@@ -82,7 +86,9 @@ NOISE = Objective(
 )
 
 
-def with_guessed_levels(model: BeliefModel, errors: Float[np.ndarray, "n steps states"], kind: str) -> BeliefModel:
+def with_guessed_levels(
+    model: BeliefModel, errors: Float[np.ndarray, "n steps states"], kind: str
+) -> BeliefModel:
     """Noise levels of the right order: half of each first error at the start, and growth to match the last."""
     size = np.quantile(np.abs(errors), 0.7, axis=0) + 1e-6
     span = len(size) * model.dt
@@ -93,7 +99,9 @@ def with_guessed_levels(model: BeliefModel, errors: Float[np.ndarray, "n steps s
         np.full_like(states, _SWITCHED_OFF) if kind == "structured" else states,
         np.log(0.5 * size[0]),
     )
-    return dataclasses.replace(model, noise=NoiseModel(model.noise.network, *(v.astype(np.float32) for v in levels)))
+    return dataclasses.replace(
+        model, noise=NoiseModel(model.noise.network, *(v.astype(np.float32) for v in levels))
+    )
 
 
 def calibration(distances: Float[np.ndarray, "n steps"], dimensions: int) -> float:

@@ -19,10 +19,8 @@ from beliefdrive.learning.compiled import Compiled
 from beliefdrive.learning.examples import Examples, Rows, take, thinned
 from beliefdrive.learning.losses import MeanLoss, sensor_errors
 from beliefdrive.systems.parameters import free_vector, with_free_vector
-import os
-H=lambda k,d: float(os.environ.get(k,d))
 
-_WINDOWS = int(H('W',512))
+_WINDOWS = 512
 _SCORED_STEPS = 12
 _LONGEST_STEP = 1.5
 _TRIALS = 8
@@ -39,13 +37,17 @@ def pack(model: BeliefModel) -> Vector:
 def _unpack(vector: Array, model: BeliefModel) -> BeliefModel:
     split = len(vector) - sum(leaf.size for leaf in jax.tree.leaves(model.observer))
     system = with_free_vector(model.system, vector[:split], model.system.fixed)
-    return dataclasses.replace(model, system=system, observer=with_free_vector(model.observer, vector[split:]))
+    return dataclasses.replace(
+        model, system=system, observer=with_free_vector(model.observer, vector[split:])
+    )
 
 
 class PhysicsFit:
     """One descent on the examples `rows`. `prior` is the loss for each squared unit of distance from `guess`."""
 
-    def __init__(self, model: BeliefModel, examples: Examples, rows: Rows, guess: Vector, prior: float, one_step: bool) -> None:
+    def __init__(
+        self, model: BeliefModel, examples: Examples, rows: Rows, guess: Vector, prior: float, one_step: bool
+    ) -> None:
         self._model = model
         self._batch = take(examples, thinned(rows, _WINDOWS))
         self._guess, self._prior, self._one_step = guess, prior, one_step
@@ -54,7 +56,9 @@ class PhysicsFit:
     def model(self) -> BeliefModel:
         return jax.tree.map(np.asarray, _unpack(self._vector, self._model))
 
-    def improve(self, reach: float, with_observer: bool, each: Callable[[Callable, Iterable], Iterable] = map) -> float:
+    def improve(
+        self, reach: float, with_observer: bool, each: Callable[[Callable, Iterable], Iterable] = map
+    ) -> float:
         """One iteration, scored over the first share `reach` of the horizon. Returns the loss's fall.
 
         `each` maps over the parameters, and may do so on several threads.
@@ -66,19 +70,29 @@ class PhysicsFit:
         kernel = _errors_and_slopes.kernel_for((self._vector, self._vector, self._model, False), self._batch)
 
         def evaluate(vector: Vector, direction: Vector) -> list[np.ndarray]:
-            return [part[:, used] for part in kernel((vector, direction, self._model, self._one_step), self._batch)]
+            return [
+                part[:, used]
+                for part in kernel((vector, direction, self._model, self._one_step), self._batch)
+            ]
 
         errors, _ = evaluate(self._vector, self._vector)
         if not np.isfinite(errors).all():
-            raise TrainingError("The physics diverges on these logs. Check their units and the vehicle's sizes.")
+            raise TrainingError(
+                "The physics diverges on these logs. Check their units and the vehicle's sizes."
+            )
         if count == 0:
             return 0.0
         loss = MeanLoss.sized_to(errors, self._model.system)
         # Weighted least squares with these weights has the robust loss's gradient at this point.
-        weight = np.sqrt(loss.weight * loss.same_group.sum(axis=0) / loss.sizes(errors) / errors[..., 0].size) / loss.scale
+        weight = (
+            np.sqrt(loss.weight * loss.same_group.sum(axis=0) / loss.sizes(errors) / errors[..., 0].size)
+            / loss.scale
+        )
         columns = each(lambda direction: (evaluate(self._vector, direction)[1] * weight).ravel(), basis)
         jacobian = np.nan_to_num(np.array(list(columns)), copy=False, posinf=0, neginf=0).astype(np.float64)
-        gradient = jacobian @ (errors * weight).ravel() + 2 * self._prior * basis @ (self._vector - self._guess)
+        gradient = jacobian @ (errors * weight).ravel() + 2 * self._prior * basis @ (
+            self._vector - self._guess
+        )
         curvature = jacobian @ jacobian.T + 2 * self._prior * np.eye(count)
 
         def cost(vector: Vector, errors: Any) -> float:
@@ -102,7 +116,9 @@ def _scored_steps(steps: int) -> np.ndarray:
 
 
 @Compiled
-def _errors_and_slopes(shared: tuple[Array, Array, BeliefModel, Array], example: Examples) -> tuple[Array, Array]:
+def _errors_and_slopes(
+    shared: tuple[Array, Array, BeliefModel, Array], example: Examples
+) -> tuple[Array, Array]:
     vector, direction, model, one_step = shared
 
     def errors(vector: Array) -> Array:

@@ -1,7 +1,10 @@
 """Open-loop predictions along a log."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -19,7 +22,8 @@ MAX_HORIZON_STEPS = 2000
 MAX_PREDICTED_STEPS = 20_000_000
 """Starts times steps in one prediction: about 2 GB for a car."""
 
-_CHUNK = 256
+_UNKNOWN = 1e12
+_CHUNK = 128
 _roll_out = jax.jit(jax.vmap(BeliefModel.roll_out, (None, 0)))
 
 
@@ -63,8 +67,17 @@ def predict(
         raise InputError(
             f"{read.name} is too short: it has no {HISTORY + forecaster.horizon:g} s without a gap."
         )
-    mean, cov = forecaster.forecast(starts, model.system.indices(model.system.outputs), progress)
-    return Prediction(read.time[0] + starts, forecaster.offsets, mean, cov)
+    forecast = forecaster.forecast(
+        starts, model.system.indices(model.system.outputs), partial(progress, "Predicting")
+    )
+    return Prediction(read.time[0] + starts, forecaster.offsets, forecast.mean, forecast.cov)
+
+
+class Forecast(NamedTuple):
+    mean: Float[np.ndarray, "n steps states"]
+    cov: Float[np.ndarray, "n steps states states"]
+    novelty: Float[np.ndarray, " n"]
+    """The largest along each window."""
 
 
 class Forecaster:
@@ -78,22 +91,34 @@ class Forecaster:
         self.offsets = np.append(model.dt * np.arange(1, steps_in(self.horizon, model.dt)), self.horizon)
 
     def forecast(
-        self, starts: Starts, states: list[int], progress: Progress
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and covariance of these states at each offset from each start."""
-        steps = len(self.offsets)
-        mean = np.empty((len(starts), steps, len(states)))
-        cov = np.empty((*mean.shape, len(states)))
+        self, starts: Starts, states: list[int], done: Callable[[float], None] | None = None
+    ) -> Forecast:
+        """The belief about these states at each offset from each start."""
+        shape = (len(starts), len(self.offsets), len(states))
+        forecast = Forecast(np.empty(shape), np.empty((*shape, len(states))), np.empty(len(starts)))
         # A horizon that is no whole number of steps ends between the last two.
-        last_share = self.horizon / self.model.dt - (steps - 1)
+        last_share = self.horizon / self.model.dt - (len(self.offsets) - 1)
         for first in range(0, len(starts), _CHUNK):
             # The last chunk repeats its last start, so that all have one size and compile once.
-            rows = np.minimum(np.arange(first, first + _CHUNK), len(starts) - 1)
-            windows, frames = self.track.windows(starts[rows], steps)
-            local = [np.array(moment) for moment in _roll_out(self.model, windows)]
-            for moment in local:
+            rows, count = slice(first, first + _CHUNK), len(starts) - first
+            chunk = starts[np.minimum(np.arange(first, first + _CHUNK), len(starts) - 1)]
+            windows, frames = self.track.windows(chunk, len(self.offsets))
+            mean, cov, novelty = map(np.array, _roll_out(self.model, windows))
+            # From an absurd state a rollout overflows. All that can be said there is that nothing is known.
+            lost = ~(np.isfinite(mean).all(axis=(1, 2)) & np.isfinite(cov).all(axis=(1, 2, 3)))
+            mean[lost], cov[lost], novelty[lost] = (
+                windows.states[lost, -1:],
+                _UNKNOWN * np.eye(mean.shape[2]),
+                1,
+            )
+            for moment in (mean, cov):
                 moment[:, -1] += (1 - last_share) * (moment[:, -2] - moment[:, -1])
-            full_mean, full_cov = frames.leave(*(moment[:, 1:] for moment in local))
-            mean[rows], cov[rows] = full_mean[..., states], full_cov[..., states, :][..., states]
-            progress(f"Predicting {self.track.log.name}", min((first + _CHUNK) / len(starts), 1.0))
-        return mean, cov
+            mean, cov = frames.leave(mean[:, 1:], cov[:, 1:])
+            forecast.mean[rows], forecast.cov[rows] = (
+                mean[:count, :, states],
+                cov[:count, :, states][..., states],
+            )
+            forecast.novelty[rows] = novelty[:count].max(axis=1)
+            if done:
+                done(min((first + _CHUNK) / len(starts), 1.0))
+        return forecast

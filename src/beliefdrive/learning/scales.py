@@ -51,7 +51,10 @@ def with_state_space(model: BeliefModel, examples: Examples, rows: Rows) -> Beli
     rates = surprise.astype(np.float64) / model.dt
     if model.linear is not None:
         linear = np.linalg.lstsq(regressors.astype(np.float64), rates, rcond=1e-5)[0]
-        model, rates = dataclasses.replace(model, linear=linear.T.astype(np.float32)), rates - regressors @ linear
+        model, rates = (
+            dataclasses.replace(model, linear=linear.T.astype(np.float32)),
+            rates - regressors @ linear,
+        )
     corrected = model.system.indices(model.architecture.force_names(model.system))
     limits = _LIMIT_IN_DEVIATIONS * np.sqrt(np.mean(rates[:, corrected] ** 2, axis=0)) + 1e-6
     return dataclasses.replace(model, force_limits=limits.astype(np.float32))

@@ -1,10 +1,10 @@
 """How well a model's predictions hold on a log: error, coverage and NLL of the position."""
 
+import dataclasses
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Float
 from scipy.special import chdtri
@@ -13,63 +13,16 @@ from beliefdrive.belief.model import BeliefModel
 from beliefdrive.belief.window import HISTORY
 from beliefdrive.errors import InputError
 from beliefdrive.files import PathLike
+from beliefdrive.learning.evaluation import EVERY, Evaluation, Miss, Scores
+from beliefdrive.learning.examples import join, take
 from beliefdrive.learning.prediction import Forecaster
-from beliefdrive.learning.track import LogSource, read_logs
+from beliefdrive.learning.track import LogSource, Starts, read_logs
 from beliefdrive.progress import Progress, silent
 
 COVERAGE = 0.95
-_EVERY = 0.5
-
-Curve = Float[np.ndarray, " steps"]
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Means over all scored windows, at each offset from their starts."""
-
-    logs: tuple[str, ...]
-    windows: int
-    offset: Curve
-    error_curve: Curve
-    """The distance between predicted and logged position."""
-    coverage_curve: Curve
-    """The share of logged positions inside the 95% ellipse."""
-    nll_curve: Curve
-    """The negative log-likelihood of the logged position, in nats."""
-    radius_curve: Curve
-    """The radius of the circle that has the 95% ellipse's area."""
-    baseline_error_curve: Curve
-    """The error of holding the start's velocities: for a car, a constant turn rate."""
-
-    @property
-    def horizon(self) -> float:
-        return float(self.offset[-1])
-
-    @property
-    def error(self) -> float:
-        return float(self.error_curve[-1])
-
-    @property
-    def coverage(self) -> float:
-        return float(self.coverage_curve[-1])
-
-    @property
-    def nll(self) -> float:
-        return float(self.nll_curve[-1])
-
-    @property
-    def verdict(self) -> str:
-        held = f"its 95% ellipses hold {self.coverage:.0%} of the logged positions"
-        if self.coverage < 0.9:
-            held = f"it is overconfident: {held}"
-        return f"After {self.horizon:g} s the model is off by {self.error:.3g} m on average, and {held}."
-
-    def summary(self) -> dict[str, Any]:
-        """The figures at the horizon, as JSON values."""
-        names = ("logs", "windows", "horizon", "error", "coverage", "nll", "verdict")
-        return {name: getattr(self, name) for name in names} | {
-            "baseline_error": float(self.baseline_error_curve[-1])
-        }
+_NOVEL = 0.05
+"""The novelty from which a window counts as outside the training data."""
+_WORST = 4
 
 
 def evaluate(
@@ -83,26 +36,70 @@ def evaluate(
     """Score windows that start every 0.5 s while the system is under way (for a car, vx > 0.5 m/s)."""
     read, system = read_logs(logs, mapping), model.system
     position = system.indices(system.position)
-    totals, windows = np.zeros((5, 1)), 0
-    for log in read:
-        forecaster = Forecaster(model, log, horizon)
+    totals, finals, speeds, novelties, misses = [], [], [], [], []
+    for done, log in enumerate(read):
+        forecaster, physics = (Forecaster(each, log, horizon) for each in (model, physics_only(model)))
         track, offsets = forecaster.track, forecaster.offsets
-        starts = track.starts(HISTORY, _EVERY, forecaster.horizon, with_truth=True)
+        starts = track.starts(HISTORY, EVERY, forecaster.horizon, with_truth=True)
         if len(starts):
             starts = starts[system.underway(track.start_states(starts))]
         if len(starts) == 0:
             continue
         truth = track.truth(starts, offsets)[..., position]
-        mean, cov = forecaster.forecast(starts, position, progress)
-        coasting = system.coast(track.start_states(starts), offsets)[..., position]
-        scores = (*position_scores(truth - mean, cov), np.linalg.norm(truth - coasting, axis=-1))
-        totals, windows = totals + np.sum(scores, axis=1), windows + len(starts)
-    if windows == 0:
+        forecast = forecaster.forecast(
+            starts, position, lambda share, done=done: progress("Scoring", (done + share) / len(read))
+        )
+        rivals = (
+            physics.forecast(starts, position).mean,
+            system.coast(track.start_states(starts), offsets)[..., position],
+        )
+        scores = Scores(
+            *position_scores(truth - forecast.mean, forecast.cov),
+            *(np.linalg.norm(truth - rival, axis=-1) for rival in rivals),
+        )
+        totals.append(np.sum(scores, axis=1))
+        finals.append(take(scores, (np.arange(len(starts)), -1)))
+        path = np.concatenate([track.start_states(starts)[:, None, position], truth], axis=1)
+        speeds.append(np.linalg.norm(np.diff(path, axis=1), axis=-1).sum(axis=1) / forecaster.horizon)
+        novelties.append(forecast.novelty)
+        for row in _worst_apart(scores.error[:, -1], starts, forecaster.horizon):
+            paths = (truth[row].copy(), forecast.mean[row].copy(), forecast.cov[row, -1].copy())
+            misses.append(
+                Miss(log.name, float(log.time[0] + starts[row]), float(scores.error[row, -1]), *paths)
+            )
+    if not finals:
         raise InputError(
             f"{', '.join(log.name for log in read)}: too short to score. It takes "
             f"{HISTORY + forecaster.horizon:g} s without a gap, with the vehicle under way."
         )
-    return Evaluation(tuple(log.name for log in read), windows, offsets, *(totals / windows))
+    progress("Scoring", 1.0)
+    speed = np.concatenate(speeds)
+    return Evaluation(
+        logs=tuple(log.name for log in read),
+        offset=offsets,
+        curves=Scores(*(np.sum(totals, axis=0) / len(speed))),
+        final=join(finals),
+        speed=speed,
+        unfamiliar=float(np.mean(np.concatenate(novelties) > _NOVEL)),
+        worst=tuple(sorted(misses, key=lambda miss: -miss.error)[:_WORST]),
+    )
+
+
+def physics_only(model: BeliefModel) -> BeliefModel:
+    """The model with every learned correction of its mean set to zero."""
+    compensation, actuator = jax.tree.map(np.zeros_like, (model.compensation, model.actuator))
+    observer = dataclasses.replace(
+        model.observer, gain=0 * model.observer.gain, distrust=0 * model.observer.distrust
+    )
+    return dataclasses.replace(model, compensation=compensation, actuator=actuator, observer=observer)
+
+
+def _worst_apart(errors: Float[np.ndarray, " n"], starts: Starts, horizon: float) -> list[int]:
+    rows, left = [], np.ones(len(errors), bool)
+    while len(rows) < _WORST and left.any():
+        rows.append(int(np.where(left, errors, -1).argmax()))
+        left &= np.abs(starts - starts[rows[-1]]) >= horizon
+    return rows
 
 
 def position_scores(

@@ -19,7 +19,7 @@ from beliefdrive.learning.crew import Crew
 from beliefdrive.learning.descent import Job, Pace, descend
 from beliefdrive.learning.examples import FOLDS, Fold, TrainingSet, join, take, thinned
 from beliefdrive.learning.losses import MeanLoss
-from beliefdrive.learning.physics_fit import H, PhysicsFit, pack
+from beliefdrive.learning.physics_fit import PhysicsFit, pack
 
 _CURRICULUM = ((0.1, 6), (0.4, 6))
 """The share of the horizon, and the iterations spent on it. Short rollouts find the basin of the long ones."""
@@ -28,12 +28,14 @@ _FOLD_ITERATIONS = 10
 _SETTLED = 2e-4
 """An iteration that gains less than this, twice running, ends a fit of the physics."""
 _NOISE_WINDOWS = 1024
+_RATE = 5e-3
+_MOST_DECAY = 10.0
 
 # The more driving there is, the less a fit is held to where it began. Each is divided by its seconds.
-_PRIOR_SECONDS = H('PRS',0.2)
-_MEAN_DECAY_SECONDS = H('WDS',300.0)
-_NOISE_DECAY_SECONDS = H('NWDS',150.0)
-_ADAPTING_PRIOR = H('AP',10.0)
+_PRIOR_SECONDS = 0.2
+_MEAN_DECAY_SECONDS = 300.0
+_NOISE_DECAY_SECONDS = 150.0
+_ADAPTING_PRIOR = 10.0
 """A trained model is a better guess than the defaults, by this factor."""
 
 
@@ -82,12 +84,15 @@ class Stages:
         best = self._settle(start(model, fits[-1]), 1.0, _ITERATIONS, self.recipe.observer, shared=True)
         self.crew.report(stage, 0.6)
         folds = self.crew.map(
-            lambda fold: self._settle(start(best, fold), 1.0, _FOLD_ITERATIONS, self.recipe.observer), fits[:FOLDS]
+            lambda fold: self._settle(start(best, fold), 1.0, _FOLD_ITERATIONS, self.recipe.observer),
+            fits[:FOLDS],
         )
         self.crew.report(stage, 1.0)
         return [*folds, best]
 
-    def _settle(self, fit: PhysicsFit, reach: float, iterations: int, with_observer: bool, shared: bool = False) -> BeliefModel:
+    def _settle(
+        self, fit: PhysicsFit, reach: float, iterations: int, with_observer: bool, shared: bool = False
+    ) -> BeliefModel:
         falls = [np.inf]
         while len(falls) <= iterations and max(falls[-2:]) > _SETTLED and not self.crew.hurried:
             falls.append(fit.improve(reach, with_observer, self.crew.map if shared else map))
@@ -99,18 +104,22 @@ class Stages:
         steps = self.recipe.steps * self.recipe.compensation
         if models[-1].actuator is not None:
             jobs = [Job(model, examples, fold) for model, fold in zip(models, fits, strict=True)]
-            pace = Pace(steps // 10, 1e-2, 0.02, self.adapting)
+            pace = Pace(steps // 10, 2 * _RATE, 0.02, self.adapting)
             networks = descend(mean_fit.ACTUATOR, jobs, pace, self.seed, "Learning the actuators", self.crew)
             models = [dataclasses.replace(m, actuator=n) for m, n in zip(models, networks, strict=True)]
 
         def job(index: int) -> Job:
             model, fold = models[index], fits[index]
             driven = join([mean_fit.actuated(model, examples)])
-            errors = mean_fit.mean_errors((model, one_step), take(driven, thinned(fold.train, _NOISE_WINDOWS)))
-            return Job(mean_fit.MeanContext(model, MeanLoss.sized_to(errors, model.system), one_step), driven, fold)
+            errors = mean_fit.mean_errors(
+                (model, one_step), take(driven, thinned(fold.train, _NOISE_WINDOWS))
+            )
+            return Job(
+                mean_fit.MeanContext(model, MeanLoss.sized_to(errors, model.system), one_step), driven, fold
+            )
 
         decay = _MEAN_DECAY_SECONDS / seconds * (1 if models[-1].architecture.physics else 0.1)
-        pace = Pace(steps, H('LR',5e-3), min(decay, 10.0), self.adapting)
+        pace = Pace(steps, _RATE, min(decay, _MOST_DECAY), self.adapting)
         jobs = self.crew.map(job, range(len(fits)))
         networks = descend(mean_fit.COMPENSATION, jobs, pace, self.seed, "Learning the mean", self.crew)
         return [dataclasses.replace(m, compensation=n) for m, n in zip(models, networks, strict=True)]
@@ -118,10 +127,14 @@ class Stages:
     def _with_envelopes(self, models: list[BeliefModel]) -> list[BeliefModel]:
         """All fits scale their features alike, but each knows only the range that it has seen."""
         examples, fits, _ = self.data
-        seen = self.crew.map(lambda i: scales.envelope_of(models[i], examples, fits[i].train), range(len(fits)))
+        seen = self.crew.map(
+            lambda i: scales.envelope_of(models[i], examples, fits[i].train), range(len(fits))
+        )
         common = models[-1].envelope if self.adapting else seen[-1]
         ranges = [
-            (np.minimum(own.low, common.low), np.maximum(own.high, common.high)) if self.adapting else (own.low, own.high)
+            (np.minimum(own.low, common.low), np.maximum(own.high, common.high))
+            if self.adapting
+            else (own.low, own.high)
             for own in seen
         ]
         return [
@@ -134,7 +147,9 @@ class Stages:
         one_step = not self.recipe.multistep
 
         def held_out(index: int) -> noise_fit.Residuals:
-            driven = mean_fit.actuated(models[index], take(examples, thinned(fits[index].held_out, _NOISE_WINDOWS)))
+            driven = mean_fit.actuated(
+                models[index], take(examples, thinned(fits[index].held_out, _NOISE_WINDOWS))
+            )
             return noise_fit.residuals_of(noise_fit.NoiseContext(models[index], one_step), driven)
 
         parts = self.crew.map(held_out, range(FOLDS))
@@ -146,12 +161,13 @@ class Stages:
 
         context = noise_fit.NoiseContext(model, one_step)
         folds = [Fold(np.flatnonzero(fold_of != i), np.flatnonzero(fold_of == i)) for i in range(len(fits))]
-        pace = Pace(self.recipe.steps // 2, H('NLR',6e-3), min(_NOISE_DECAY_SECONDS / seconds, 10.0), self.adapting)
+        pace = Pace(
+            self.recipe.steps // 2, _RATE, min(_NOISE_DECAY_SECONDS / seconds, _MOST_DECAY), self.adapting
+        )
         jobs = [Job(context, residuals, fold) for fold in folds]
         weights = descend(noise_fit.NOISE, jobs, pace, self.seed, "Learning the noise", self.crew)
         contexts = [noise_fit.with_weights(context, each) for each in weights]
 
         distances = np.concatenate([noise_fit.distances(contexts[i], parts[i]) for i in range(FOLDS)])
         factor = noise_fit.calibration(distances, len(model.system.indices(model.system.position)))
-        if H('DBG',0): print('   oof', np.linalg.norm(residuals.errors[:,-1,:2],axis=-1).mean().round(3), 'factor',round(factor,2), np.mean(distances/factor**2<5.99,axis=0)[[0,9,24,-1]].round(2))
         return dataclasses.replace(model, noise=contexts[-1].model.noise.scaled(factor))

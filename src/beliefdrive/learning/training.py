@@ -75,12 +75,19 @@ def train(
     if start_from is None:
         model = dataclasses.replace(model, notes=_unlearned(model.system, read))
     if crew.hurried:
-        raise TrainingInterrupted(dataclasses.replace(model, notes=(*model.notes, "Its training was interrupted.")))
+        raise TrainingInterrupted(
+            dataclasses.replace(model, notes=(*model.notes, "Its training was interrupted."))
+        )
     return model
 
 
 def first_model(
-    vehicle: Vehicle | System, logs: Sequence[Log], horizon: float | None, dt: float | None, recipe: Recipe, seed: int
+    vehicle: Vehicle | System,
+    logs: Sequence[Log],
+    horizon: float | None,
+    dt: float | None,
+    recipe: Recipe,
+    seed: int,
 ) -> BeliefModel:
     """The model that training from scratch begins with."""
     if isinstance(vehicle, System):
@@ -98,11 +105,17 @@ def first_model(
 
 def training_set(model: BeliefModel, logs: Sequence[Log], seed: int) -> TrainingSet:
     check_horizon(model.horizon, model.dt, _MAX_HORIZON_STEPS)
-    return gather([Track(model.system, log, model.dt) for log in logs], model.horizon, np.random.default_rng(seed))
+    return gather(
+        [Track(model.system, log, model.dt) for log in logs], model.horizon, np.random.default_rng(seed)
+    )
 
 
 def _to_adapt(
-    model: BeliefModel, vehicle: Vehicle | System | None, horizon: float | None, dt: float | None, logs: Sequence[Log]
+    model: BeliefModel,
+    vehicle: Vehicle | System | None,
+    horizon: float | None,
+    dt: float | None,
+    logs: Sequence[Log],
 ) -> BeliefModel:
     if dt not in (None, model.dt):
         raise InputError(f"The model to adapt has a step of {model.dt:g} s, which cannot change.")
@@ -111,7 +124,9 @@ def _to_adapt(
         system = system.restated(vehicle)
     elif vehicle is not None:
         raise InputError("A model of your own system brings that system with it. Leave the vehicle out.")
-    return dataclasses.replace(model, system=system, horizon=model.horizon if horizon is None else float(horizon))
+    return dataclasses.replace(
+        model, system=system, horizon=model.horizon if horizon is None else float(horizon)
+    )
 
 
 def _unlearned(system: System, logs: Sequence[Log]) -> tuple[str, ...]:

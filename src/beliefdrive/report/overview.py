@@ -10,7 +10,7 @@ from beliefdrive.report import evaluation_figures, run_figures, style
 from beliefdrive.report.track import track_of
 
 if TYPE_CHECKING:
-    from beliefdrive.learning.scores import Evaluation
+    from beliefdrive.learning.evaluation import Evaluation
     from beliefdrive.sim.run import Run
 
 

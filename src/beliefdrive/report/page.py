@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import jinja2
 
 from beliefdrive.errors import InputError
 from beliefdrive.files import PathLike, write_atomically
-from beliefdrive.report import evaluation_figures, run_figures, style
+from beliefdrive.report import ablation_figures, evaluation_figures, run_figures, style
 from beliefdrive.report.track import track_of
+from beliefdrive.tables import Table
 
 if TYPE_CHECKING:
-    from beliefdrive.learning.scores import Evaluation
+    from beliefdrive.learning.evaluation import Evaluation
     from beliefdrive.sim.run import Run
+    from beliefdrive.studies.findings import Ablation
 
 _ENDINGS = {
     "goal": "Reached the goal",
@@ -40,19 +43,27 @@ class Section(NamedTuple):
     facts: list[tuple[str, str, str]]
     """Value, unit and meaning."""
     pictures: list[Picture]
+    tables: Sequence[Table] = ()
 
 
 def write_report(
-    path: PathLike, *, title: str, run: Run | None = None, evaluation: Evaluation | None = None
+    path: PathLike,
+    *,
+    title: str,
+    run: Run | None = None,
+    evaluation: Evaluation | None = None,
+    ablation: Ablation | None = None,
 ) -> None:
-    """Write the page for a run, an evaluation or both."""
+    """Write the page for a run, an evaluation, an ablation, or several of them."""
     sections = []
     if run is not None:
         sections.append(_run_section(run))
     if evaluation is not None:
         sections.append(_evaluation_section(evaluation))
+    if ablation is not None:
+        sections.append(_ablation_section(ablation))
     if not sections:
-        raise InputError("A report needs a run, an evaluation or both.")
+        raise InputError("A report needs a run, an evaluation or an ablation.")
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("beliefdrive.report", ""),
         autoescape=True,
@@ -104,16 +115,17 @@ def _evaluation_section(evaluation: Evaluation) -> Section:
     scores = style.new_figure(evaluation_figures.HEIGHT)
     evaluation_figures.draw_scores(scores, evaluation)
     ahead = f"{evaluation.horizon:.3g} s ahead"
-    return Section(
+    section = Section(
         heading="Prediction",
         verdict=evaluation.verdict,
-        tone="plain",
+        tone="bad" if evaluation.overconfident else "plain",
         subject=f"{evaluation.windows:,} predictions on {', '.join(evaluation.logs)}.",
         facts=[
             (f"{evaluation.error:.2f}", "m", f"error {ahead}"),
-            (f"{evaluation.baseline_error_curve[-1]:.2f}", "m", "at a constant turn rate"),
+            (f"{evaluation.curves.physics_error[-1]:.2f}", "m", "with physics only"),
+            (f"{evaluation.curves.baseline_error[-1]:.2f}", "m", "at a constant turn rate"),
             (f"{100 * evaluation.coverage:.0f}", "%", "inside the 95% ellipse"),
-            (f"{evaluation.radius_curve[-1]:.2f}", "m", "radius of that ellipse"),
+            (f"{evaluation.curves.radius[-1]:.2f}", "m", "radius of that ellipse"),
             (f"{evaluation.nll:.2f}", "nats", "negative log-likelihood"),
         ],
         pictures=[
@@ -125,4 +137,25 @@ def _evaluation_section(evaluation: Evaluation) -> Section:
                 "The negative log-likelihood scores error and uncertainty together: lower is better.",
             )
         ],
+    )
+    if evaluation.worst[0].truth.shape[1] >= 2:
+        worst = style.new_figure(evaluation_figures.HEIGHT)
+        evaluation_figures.draw_worst(worst, evaluation)
+        caption = "The worst windows from above, each with its last 95% ellipse. The table below says when they were."
+        section.pictures.append(Picture(style.data_uri(worst, "svg"), "Logged and predicted paths", caption))
+    return section._replace(tables=evaluation.tables())
+
+
+def _ablation_section(ablation: Ablation) -> Section:
+    figure = style.new_figure(1.0 + 0.32 * len(ablation.results))
+    ablation_figures.draw_variants(figure, ablation)
+    caption = "Means at the horizon, with 95% intervals over seeds and over blocks of time. The line marks the default."
+    return Section(
+        heading="Ablation",
+        verdict=ablation.verdict,
+        tone="plain",
+        subject=ablation.subject,
+        facts=[],
+        pictures=[Picture(style.data_uri(figure, "svg"), "Error, NLL and coverage of each variant", caption)],
+        tables=ablation.tables(),
     )

@@ -39,10 +39,18 @@ class Bench:
 
     def summary(self) -> dict[str, Any]:
         engines = {name: timing._asdict() for name, timing in self.engines.items()}
-        return {"samples": self.samples, "steps": self.steps, "cores": self.cores, "engines": engines, "speedup": self.speedup}
+        return {
+            "samples": self.samples,
+            "steps": self.steps,
+            "cores": self.cores,
+            "engines": engines,
+            "speedup": self.speedup,
+        }
 
 
-def run_bench(model: BeliefModel, samples: int = 2048, cycles: int = 100, seed: int = 0, progress: Progress = silent) -> Bench:
+def run_bench(
+    model: BeliefModel, samples: int = 2048, cycles: int = 100, seed: int = 0, progress: Progress = silent
+) -> Bench:
     """Give every engine the same observations of a vehicle that circles among trees on hills."""
     if cycles < _ROUNDS:
         raise InputError(f"cycles is {cycles}, but must be at least {_ROUNDS}.")
@@ -67,7 +75,9 @@ def run_bench(model: BeliefModel, samples: int = 2048, cycles: int = 100, seed: 
                 planner.step(observation)
                 seconds[engine].append(time.perf_counter() - began)
     progress("Timing", 1.0)
-    timings = {engine: Timing(*(1e3 * np.percentile(times, [50, 99])).tolist()) for engine, times in seconds.items()}
+    timings = {
+        engine: Timing(*(1e3 * np.percentile(times, [50, 99])).tolist()) for engine, times in seconds.items()
+    }
     return Bench(samples, len(plan.offset), available_cores(), timings)
 
 
@@ -83,4 +93,6 @@ def _woodland(wheelbase: float, rng: np.random.Generator) -> Terrain:
 def _circling(cycle: int, speed: float, radius: float) -> Observation:
     now = cycle * _PERIOD
     angle = speed * now / radius
-    return Observation(now, radius * np.sin(angle), -radius * np.cos(angle), angle, speed, 0.0, speed / radius)
+    return Observation(
+        now, radius * np.sin(angle), -radius * np.cos(angle), angle, speed, 0.0, speed / radius
+    )

@@ -4,7 +4,9 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 
-def first_order(value: Array, target: Array, lag: Array, rate_limit: Array | None, dt: float) -> tuple[Array, Array]:
+def first_order(
+    value: Array, target: Array, lag: Array, rate_limit: Array | None, dt: float
+) -> tuple[Array, Array]:
     """τ ẋ = u − x with |ẋ| bounded: the value after `dt`, and its mean over the step."""
     closed = 1 - jnp.exp(-dt / lag)
     change = (target - value) * closed

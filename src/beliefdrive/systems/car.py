@@ -19,7 +19,7 @@ from jaxtyping import Array, Float
 from beliefdrive.errors import InputError
 from beliefdrive.systems import tyres
 from beliefdrive.systems.actuators import first_order, second_order
-from beliefdrive.systems.parameters import parameter
+from beliefdrive.systems.parameters import constant, parameter
 from beliefdrive.systems.system import (
     MAX_DELAY,
     MAX_LEAD,
@@ -66,7 +66,7 @@ class Car(System):
     has_brake: bool = eqx.field(static=True, default=True)
     has_attitude: bool = eqx.field(static=True, default=True)
     """Whether the training logs held roll or pitch."""
-    lean: float = eqx.field(static=True, default=0.0)
+    lean: Array = constant(0.0)
     """How far the body rolls on its springs, in radians for each g of cornering."""
 
     # Geometry

@@ -49,6 +49,11 @@ def parameter(guess: float | Sequence[float], low: float, high: float) -> Any:
     return eqx.field(default=guess, converter=_float32, metadata={"bounds": Bounds(low, high)})
 
 
+def constant(default: float) -> Any:
+    """Declare a number that is stored with the model but not fitted."""
+    return eqx.field(default=default, converter=_float32)
+
+
 def _bounds(module: Any, fixed: frozenset[str]) -> dict[str, Bounds]:
     fields = dataclasses.fields(module)
     return {f.name: f.metadata["bounds"] for f in fields if "bounds" in f.metadata and f.name not in fixed}
@@ -56,11 +61,16 @@ def _bounds(module: Any, fixed: frozenset[str]) -> dict[str, Bounds]:
 
 def free_vector(module: Any, fixed: frozenset[str] = frozenset()) -> Float[np.ndarray, " free"]:
     """A module's fitted fields as one unbounded vector."""
-    parts = [bounds.release(np.asarray(getattr(module, name))).ravel() for name, bounds in _bounds(module, fixed).items()]
+    parts = [
+        bounds.release(np.asarray(getattr(module, name))).ravel()
+        for name, bounds in _bounds(module, fixed).items()
+    ]
     return np.concatenate([np.zeros(0), *parts]).astype(np.float32)
 
 
-def with_free_vector(module: Module, vector: Float[Array, " free"], fixed: frozenset[str] = frozenset()) -> Module:
+def with_free_vector(
+    module: Module, vector: Float[Array, " free"], fixed: frozenset[str] = frozenset()
+) -> Module:
     """The module with its fitted fields taken from `vector`."""
     fields, values, used = _bounds(module, fixed), [], 0
     for name, bounds in fields.items():
