@@ -57,7 +57,7 @@ class Ackermann(eqx.Module):
             turning_radius=size.wheelbase / math.tan(car.vehicle.max_steer),
             braking=_BRAKING_SHARE * GRAVITY * float(min(car.braking, car.friction) + car.rolling_resistance),
             grip=GRAVITY * float(car.friction),
-            can_reverse=car.vehicle.can_reverse,
+            can_reverse=bool(car.vehicle.can_reverse),
         )
         return cls(car, body, dt)
 

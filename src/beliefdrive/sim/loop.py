@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from beliefdrive.belief.model import BeliefModel
+from beliefdrive.errors import InputError
 from beliefdrive.files import PathLike
 from beliefdrive.planning import Observation, Planner, PlannerConfig
 from beliefdrive.progress import Progress, silent
@@ -18,7 +19,7 @@ from beliefdrive.sim.run import Run, Tube
 from beliefdrive.sim.seeds import generator
 from beliefdrive.sim.sensors import Sensors
 from beliefdrive.sim.signals import LOG_PERIOD, PARKED, Controls, as_log
-from beliefdrive.systems.vehicle import RZR, Vehicle
+from beliefdrive.systems.vehicle import RZR, Vehicle, read_vehicle
 
 STAGE = "Driving"
 PLAN_PERIOD = 0.05
@@ -40,15 +41,25 @@ def simulate(
     course: Course | PathLike,
     model: BeliefModel,
     *,
-    vehicle: Vehicle = RZR,
+    vehicle: PathLike | Vehicle | None = None,
     config: PlannerConfig | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Run:
     """Drive a course with a Planner on `model`.
 
+    `vehicle` is what is simulated: by default the one that the model was trained for.
     `seed` draws the course and the sensors' noise. It seeds the planner too, unless there is a `config`.
     """
+    trained_for = getattr(model.system, "vehicle", None)
+    if not isinstance(trained_for, Vehicle):
+        raise InputError(f"Only cars and rovers can be simulated, not a {type(model.system).__name__}.")
+    vehicle = trained_for if vehicle is None else read_vehicle(vehicle)
+    if vehicle.kind != trained_for.kind:
+        raise InputError(
+            f"The model is of a {trained_for.kind} vehicle, so it cannot drive a {vehicle.kind} one. "
+            "Leave the vehicle out, or train a model for it."
+        )
     if not isinstance(course, Course):
         course = load_course(course, seed, vehicle)
     planner = Planner(model, course.terrain, config or PlannerConfig(seed=seed))

@@ -359,7 +359,9 @@ class Car(System):
 
     def settings(self) -> dict[str, Any]:
         static = [field.name for field in dataclasses.fields(self) if field.metadata.get("static")]
-        return {name: msgspec.to_builtins(getattr(self, name)) for name in static}
+        settings = {name: msgspec.to_builtins(getattr(self, name)) for name in static}
+        del settings["vehicle"]["kind"]  # The model file holds it beside the settings.
+        return settings
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:

@@ -1,7 +1,7 @@
 """What a user states about a vehicle: its size, mass and limits. No dynamics."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -17,11 +17,13 @@ _Seconds = Annotated[float, msgspec.Meta(ge=0, le=3)]
 class Vehicle(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """The keys of a vehicle file, in SI units. What is None is scaled from the wheelbase, or fitted."""
 
+    kind: Literal["car", "skid_steer"] = "car"
     mass: Annotated[float, msgspec.Meta(gt=0, le=1e6)]
     wheelbase: _Metres
-    max_steer: float
-    """The bicycle's road-wheel angle at steer = 1."""
+    max_steer: float = 0.0
+    """The bicycle's road-wheel angle at steer = 1. A car needs it."""
     track: _Metres | None = None
+    """A skid-steer rover needs it."""
     length: _Metres | None = None
     """Of the body, which is centred between the axles."""
     width: _Metres | None = None
@@ -34,13 +36,24 @@ class Vehicle(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     """The tyres' friction coefficient."""
     steer_lag: _Seconds | None = None
     """How long the wheels trail the steering command. Needed where logs hold `steer_measured` alone."""
-    can_reverse: bool = False
+    can_reverse: bool | None = None
+    """Where it is not stated, it becomes false for a car and true for a rover."""
 
     def __post_init__(self) -> None:
         if not (0 < self.mass < math.inf and 0 < self.wheelbase < math.inf):
             raise InputError("mass and wheelbase must be positive")
-        if not 0 < self.max_steer < 1.3:
-            raise InputError(f"max_steer is {self.max_steer}, but must be in radians, between 0 and 1.3")
+        if self.kind == "car":
+            if not 0 < self.max_steer < 1.3:
+                given = self.max_steer or "missing or zero"
+                raise InputError(f"max_steer is {given}, but must be in radians, between 0 and 1.3")
+        elif self.kind != "skid_steer":
+            raise InputError(f'kind is {self.kind!r}, but must be "car" or "skid_steer"')
+        elif self.track is None or not 0 < self.track < math.inf:
+            raise InputError("a skid_steer vehicle needs its track, in metres")
+        elif self.max_steer or self.steer_lag is not None:
+            raise InputError("a skid_steer vehicle has no steering, so leave out max_steer and steer_lag")
+        if self.can_reverse is None:
+            msgspec.structs.force_setattr(self, "can_reverse", self.kind == "skid_steer")
         if self.cg_to_rear_axle is not None and self.cg_to_rear_axle >= self.wheelbase:
             raise InputError("cg_to_rear_axle must be less than the wheelbase")
 
