@@ -12,6 +12,7 @@ from scipy.linalg import solve_continuous_lyapunov
 import beliefdrive as bd
 from beliefdrive.belief.covariance import cholesky
 from beliefdrive.belief.window import Past
+from beliefdrive.learning.examples import take, thinned
 from beliefdrive.learning.track import Track
 from beliefdrive.systems.frames import body_axes
 
@@ -82,25 +83,32 @@ def propagated_and_sampled(model, window, closed_loop):
     return jax.lax.scan(step, (first, cloud), (commands, grounds, keys))[1]
 
 
-@pytest.mark.parametrize("closed_loop", [False, True])
-@pytest.mark.parametrize(("factor", "tolerance"), [(0.03, 0.06), (1.0, 0.35)])
-def test_the_cars_covariance_agrees_with_monte_carlo(rzr_model, rzr_log, closed_loop, factor, tolerance):
-    """With small noise in every direction; at full size, where the tyres bend the cloud, in each deviation."""
-    model = dataclasses.replace(rzr_model, noise=rzr_model.noise.scaled(factor))
-    track = Track(model.system, rzr_log, model.dt)
+def monte_carlo(model, log, closed_loop, slowest):
+    """Both covariances after 0.5, 2 and 5 s, from ten starts along the log."""
+    track = Track(model.system, log, model.dt)
     starts = track.starts(1.0, 0.5, 5.0, with_truth=True)
-    moving = starts[track.truth(starts, np.linspace(0, 5, 20))[..., 3].min(axis=1) > 3]
-    windows, _ = track.windows(moving[np.linspace(0, len(moving) - 1, 3).astype(int)], 50)
-    for index in range(3):
-        window = jax.tree.map(lambda leaf, index=index: leaf[index], windows)
-        covs, sampled = np.array(propagated_and_sampled(model, window, closed_loop), np.float64)[
-            :, [4, 19, 49]
-        ]
-        if factor < 1:
-            ratios = np.linalg.eigvals(np.linalg.solve(covs, sampled)).real
-        else:
-            ratios = np.linalg.eigvalsh(sampled[:, :2, :2]) / np.linalg.eigvalsh(covs[:, :2, :2])
-        np.testing.assert_allclose(np.sqrt(ratios), 1, atol=tolerance)
+    moving = starts[track.truth(starts, np.linspace(0, 5, 20))[..., 3].min(axis=1) > slowest]
+    windows, _ = track.windows(thinned(moving, 10), 50)
+    pairs = [propagated_and_sampled(model, take(windows, index), closed_loop) for index in range(10)]
+    return np.array(pairs, np.float64)[:, :, [4, 19, 49]].swapaxes(0, 1)
+
+
+@pytest.mark.parametrize("closed_loop", [False, True])
+def test_with_small_noise_the_cars_covariance_is_monte_carlos_in_every_direction(
+    rzr_model, rzr_log, closed_loop
+):
+    quiet = dataclasses.replace(rzr_model, noise=rzr_model.noise.scaled(0.01))
+    covs, sampled = monte_carlo(quiet, rzr_log, closed_loop, slowest=3)
+    np.testing.assert_allclose(np.sqrt(np.linalg.eigvals(np.linalg.solve(covs, sampled)).real), 1, atol=0.06)
+
+
+@pytest.mark.parametrize("closed_loop", [False, True])
+def test_with_the_learned_noise_the_ellipses_axes_are_near_monte_carlos(rzr_model, rzr_log, closed_loop):
+    """Not in every window: where the tyres saturate, the cloud is no longer Gaussian."""
+    covs, sampled = monte_carlo(rzr_model, rzr_log, closed_loop, slowest=-1)[..., :2, :2]
+    misses = np.abs(np.sqrt(np.linalg.eigvalsh(sampled) / np.linalg.eigvalsh(covs)) - 1)
+    assert np.median(misses) < 0.06
+    assert np.quantile(misses, 0.75) < 0.25
 
 
 def test_the_jacobians_agree_with_finite_differences(rzr_model):

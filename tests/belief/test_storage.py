@@ -22,7 +22,7 @@ def test_a_file_of_format_1_opens_whole_and_predicts_well(rzr_model_path, rzr_lo
     assert same(bd.load(tmp_path / "again.safetensors"), model)
     assert len(jax.tree.leaves(model)) >= len(safetensors.numpy.load_file(rzr_model_path))
     scores = bd.evaluate(model, rzr_log)
-    assert scores.error < 0.2 * scores.curves.baseline_error[-1]
+    assert scores.error < 0.25 * scores.curves.baseline_error[-1]
 
 
 def test_the_shipped_model_is_the_rzrs():

@@ -55,7 +55,8 @@ def test_a_model_adapts_to_a_changed_system_from_little_data(model):
     adapted = bd.train(oscillator_log(20, 3, gain=2 * GAIN), start_from=model, recipe=QUICK["recipe"])
     test = oscillator_log(200, 4, gain=2 * GAIN)
     before, after = bd.evaluate(model, test), bd.evaluate(adapted, test)
-    assert after.error < 0.3 * before.error
+    unchanged = bd.evaluate(model, oscillator_log(200, 4)).error
+    assert before.error > 3 * unchanged and after.error < 1.25 * unchanged
     assert before.coverage < 0.6 and after.coverage > 0.85
 
 

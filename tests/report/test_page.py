@@ -78,7 +78,7 @@ def test_the_page_leads_with_verdicts_needs_no_other_file_and_keeps_names_as_tex
     icon, *images = page.links
     assert icon == "data:,"
     starts = [base64.b64decode(image.split(";base64,")[1])[:4] for image in images]
-    assert starts == [b"\x89PNG", b"<?xm", b"<?xm"]
+    assert starts == [b"\x89PNG", b"<?xm", b"<?xm", b"<?xm"]
 
 
 def test_an_evaluation_alone_has_no_map(tmp_path):

@@ -104,10 +104,9 @@ def test_its_linearisation_is_finite_and_stable_near_rest(vx):
 
 def test_a_lateral_force_at_the_front_turns_with_the_steering():
     def push(steer):
-        step = lambda forces: Car(RZR, base_position=0.5).step(
-            jnp.array([0, 0, 0, 20, 0, 0.0]), jnp.array([0, 0, steer]), jnp.zeros(2), forces, 0.01
-        )
-        return jax.jacfwd(step)(jnp.zeros(4))[3:5, 1]
+        state, effort = jnp.array([0, 0, 0, 20, 0, 0.0]), jnp.array([0, 0, steer])
+        step = Car(RZR, base_position=0.5).step
+        return np.array(jax.jacfwd(step, 3)(state, effort, jnp.zeros(2), jnp.zeros(4), 0.01))[3:5, 1]
 
     assert push(0.0)[0] == pytest.approx(0, abs=1e-4)
     assert push(0.3)[0] / push(0.3)[1] == pytest.approx(-np.tan(0.3), rel=0.05)

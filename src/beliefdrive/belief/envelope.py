@@ -27,7 +27,7 @@ class Envelope(eqx.Module):
         return cls(*np.array([samples.mean(axis=0), spread, low, high], np.float32))
 
     def __call__(self, features: Float[Array, " features"]) -> tuple[Float[Array, " features"], Array]:
-        """The features, held inside the envelope and scaled, and their novelty: 0 inside, toward 1 far out."""
+        """The features, held inside and scaled, and their novelty: 0 inside, and toward 1 far out."""
         inside, per_spread = jnp.clip(features, self.low, self.high), 1 / self.spread
         beyond = jnp.sum(((features - inside) * per_spread) ** 2)
         return (inside - self.centre) * per_spread, beyond / (beyond + _HALF_NOVEL**2)

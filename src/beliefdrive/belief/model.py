@@ -179,13 +179,14 @@ class BeliefModel(eqx.Module):
         return Belief(mean, cov, drive, mean_memory, noise_memory, motion.novelty)
 
     def roll_out(self, window: Window) -> tuple[Array, Array, Array]:
-        """The open-loop mean, covariance and novelty, at the start and after each step of the window's horizon."""
+        """The open-loop mean, covariance and novelty, at the window's start and after each step."""
         past, commands, ground = window.split(self.system.delays(), self.dt)
 
         def step(belief: Belief, inputs: tuple[Command, Ground]) -> tuple[Belief, tuple[Array, ...]]:
             return self.advance(belief, *inputs), (belief.mean, belief.cov, belief.novelty)
 
-        last, (mean, cov, novelty) = jax.lax.scan(step, self.begin(past), (commands, ground))
+        last, path = jax.lax.scan(step, self.begin(past), (commands, ground))
+        mean, cov, novelty = path
         return (
             jnp.concatenate([mean, last.mean[None]]),
             jnp.concatenate([cov, last.cov[None]]),
@@ -211,8 +212,9 @@ class BeliefModel(eqx.Module):
             return actuators, (effort, jnp.concatenate([actuators[sensed], command[moved], 10 * miss]))
 
         first, _ = corrected(self.system.settled(past.commands[0]), past.measured[0])
-        actuators, (efforts, recalled) = jax.lax.scan(step, first, (past.commands, past.measured[1:]))
-        return Drive(actuators, self.actuator and self.actuator.start(recalled)), efforts
+        actuators, path = jax.lax.scan(step, first, (past.commands, past.measured[1:]))
+        efforts, recalled = path
+        return Drive(actuators, None if self.actuator is None else self.actuator.start(recalled)), efforts
 
     def actuate(self, drive: Drive, command: Command) -> tuple[Drive, Effort]:
         memory = drive.memory

@@ -25,7 +25,7 @@ class Observer(eqx.Module):
     persistence: Float[Array, " forces"] = parameter(2.0, 0.1, 30.0)
     """The seconds over which each estimated force fades along the horizon."""
     distrust: Float[Array, " states"] = parameter(0.0, -1.0, 1.0)
-    """The share of each state's latest surprises that is put down to the estimator, and taken off the start."""
+    """The share of each state's latest surprises that is blamed on the estimator and taken off the start."""
     smoothing: Array = parameter(0.2, 0.02, 2.0)
     """The seconds over which those surprises count."""
 
@@ -49,7 +49,7 @@ class Observer(eqx.Module):
         return cls(couplings, *values)
 
     def estimate(self, surprises: Float[Array, "past states"], dt: float) -> tuple[Forces, State]:
-        """From surprises in their usual sizes: the forces, as shares of their limits, and the start's error."""
+        """From scaled surprises: the forces, as shares of their limits, and the start's error."""
         age = dt * np.arange(len(surprises), dtype=np.float32)[::-1, None]
         weights = jnp.exp(-age / self.memory)
         means = (weights / weights.sum(axis=0)).T @ surprises

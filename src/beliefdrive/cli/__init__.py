@@ -1,7 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
@@ -16,9 +16,10 @@ app = App(
     help="Learn a vehicle's dynamics and uncertainty from driving logs, and plan with both.",
     version=lambda: version("beliefdrive"),
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-_COMMANDS = (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     driving.demo,
     driving.collect,
     learning.train,
@@ -35,7 +36,7 @@ for order, command in enumerate(_COMMANDS):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. A user's mistake prints one message and gives 2."""
     try:
-        app(arguments, print_error=False, exit_on_error=False, suppress_keyboard_interrupt=False)
+        app(arguments, print_error=False, exit_on_error=False)
     except (BeliefdriveError, CycloptsError) as error:
         message = str(error)
     except ModuleNotFoundError as error:

@@ -42,12 +42,21 @@ def train(
         The most gradient steps for the networks. Fewer is quicker and rougher.
     """
     check_output(out, [*logs, vehicle, mapping])
-    options = {"horizon": horizon, "dt": dt, "mapping": mapping, "seed": seed}
     recipe = None if steps is None else bd.Recipe(steps=steps)
     earlier = None if start_from is None else bd.load(start_from)
     try:
         with showing_progress() as progress:
-            model = bd.train(logs, vehicle, start_from=earlier, recipe=recipe, progress=progress, **options)
+            model = bd.train(
+                logs,
+                vehicle,
+                start_from=earlier,
+                recipe=recipe,
+                horizon=horizon,
+                dt=dt,
+                mapping=mapping,
+                seed=seed,
+                progress=progress,
+            )
     except bd.TrainingInterrupted as interruption:
         # Half a training must not replace a whole one.
         kept = out.with_name(f"{out.stem}.interrupted{out.suffix}") if out.exists() else out

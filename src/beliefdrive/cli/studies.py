@@ -21,7 +21,7 @@ def ablate(
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
-    """Train the model with one part changed at a time, and say which parts matter. It resumes where it stopped.
+    """Change one part of the model at a time, and say which parts matter. It resumes where it stopped.
 
     Parameters
     ----------
@@ -47,16 +47,19 @@ def ablate(
 
     check_output(out / "report.html")
     recipe = None if steps is None else bd.Recipe(steps=steps)
-    options = {
-        "test": test,
-        "seeds": seeds,
-        "horizon": horizon,
-        "recipe": recipe,
-        "mapping": mapping,
-        "seed": seed,
-    }
     with showing_progress() as progress:
-        ablation = bd.ablate(logs, vehicle, out / "runs", progress=progress, **options)
+        ablation = bd.ablate(
+            logs,
+            vehicle,
+            out / "runs",
+            test=test,
+            seeds=seeds,
+            horizon=horizon,
+            recipe=recipe,
+            mapping=mapping,
+            seed=seed,
+            progress=progress,
+        )
     write_atomically(out / "ablation.json", msgspec.json.encode(ablation.summary()))
     write_report(out / "report.html", title="Ablation", ablation=ablation)
     tables = (f"\n{table}" for table in ablation.tables())

@@ -1,4 +1,4 @@
-"""What all commands share: their common options, progress on standard error, and the result on standard output."""
+"""What all commands share: options, progress on standard error, and the result on standard output."""
 
 import json
 import os

@@ -9,7 +9,7 @@ _MOST_BLOCKS = 500
 
 
 def interval(values: Float[np.ndarray, "runs windows"], block: int) -> tuple[float, float]:
-    """The 95% interval of the mean, by resampling runs, and blocks of `block` consecutive windows in a circle."""
+    """The mean's 95% interval, by resampling runs, and circular blocks of `block` consecutive windows."""
     runs, windows = values.shape
     block = max(min(block, windows // 4), windows // _MOST_BLOCKS, 1)
     totals = np.cumsum(np.concatenate([np.zeros((runs, 1)), values, values[:, :block]], axis=1), axis=1)

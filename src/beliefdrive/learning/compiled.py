@@ -18,7 +18,7 @@ _KEPT = 8
 
 
 class Compiled:
-    """`function(shared, window)` over a batch. It compiles for each new shape, on one thread for each caller."""
+    """`function(shared, window)` over a batch. It compiles for each new shape and runs on one thread."""
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
         self._function = function

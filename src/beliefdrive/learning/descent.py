@@ -18,7 +18,7 @@ from beliefdrive.learning.crew import Crew
 from beliefdrive.learning.examples import Fold, take, thinned
 
 _ROUNDS = 14
-"""The held-out loss is checked after each. They grow longer, since small logs are fitted within the first few."""
+"""The held-out loss is checked after each. They begin short, since small logs are soon fitted."""
 _PATIENCE = 4
 _WARM_UP = 30
 _AVERAGE_OVER = 0.15
@@ -28,7 +28,7 @@ _CHECKED_WINDOWS = 512
 
 
 class Objective:
-    """`loss(weights, context, window, mirrored)` with its gradient, where `mirrored` is true at every other step."""
+    """`loss(weights, context, window, mirrored)` and its gradient. `mirrored` is true every other step."""
 
     def __init__(
         self, loss: Callable[[Any, Any, Any, Array], Array], weights_in: Callable[[Any], Any]
@@ -130,6 +130,6 @@ class _Run:
     def weights(self) -> Any:
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in self._shapes])
         parts = np.split(np.array(self._carry[2]), ends[:-1])
-        return self._structure.unflatten(
-            [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        return jax.tree.unflatten(
+            self._structure, [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
         )

@@ -96,7 +96,7 @@ def gather(tracks: Sequence[Track], horizon: float, rng: np.random.Generator) ->
 def _cut_short(examples: Examples, rng: np.random.Generator) -> Examples:
     """Forget the early history of a fifth of the examples: a planner may start, or be reset, at speed."""
     count, past = examples.window.known.shape
-    forgotten = np.where(rng.random(count) < 0.2, np.minimum(rng.integers(0, 1.5 * past, count), past), 0)
+    forgotten = np.where(rng.random(count) < 0.2, np.minimum(rng.integers(0, past * 3 // 2, count), past), 0)
     known = examples.window.known * (np.arange(past) >= forgotten[:, None])
     return examples._replace(window=examples.window._replace(known=known))
 

@@ -46,7 +46,8 @@ def _actuate(model: BeliefModel, example: Examples) -> tuple[Driven, Float[Array
         drive, effort = model.actuate(drive, command)
         return drive, (effort, model.sensed(drive))
 
-    _, (efforts, sensed) = jax.lax.scan(step, drive, commands)
+    _, path = jax.lax.scan(step, drive, commands)
+    efforts, sensed = path
     return Driven(model.look_back(past, past_efforts), efforts, ground, example.truth), sensed
 
 

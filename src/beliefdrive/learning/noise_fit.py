@@ -86,10 +86,8 @@ NOISE = Objective(
 )
 
 
-def with_guessed_levels(
-    model: BeliefModel, errors: Float[np.ndarray, "n steps states"], kind: str
-) -> BeliefModel:
-    """Noise levels of the right order: half of each first error at the start, and growth to match the last."""
+def with_guessed_levels(model: BeliefModel, errors: Float[Array, "n steps states"], kind: str) -> BeliefModel:
+    """Levels of the right order: half of each first error at the start, and growth to match the last."""
     size = np.quantile(np.abs(errors), 0.7, axis=0) + 1e-6
     span = len(size) * model.dt
     forces = np.log(0.03 * model.force_limits * np.sqrt(span))

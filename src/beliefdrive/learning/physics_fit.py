@@ -43,7 +43,7 @@ def _unpack(vector: Array, model: BeliefModel) -> BeliefModel:
 
 
 class PhysicsFit:
-    """One descent on the examples `rows`. `prior` is the loss for each squared unit of distance from `guess`."""
+    """One descent on the examples `rows`. `prior` is the loss per squared distance from `guess`."""
 
     def __init__(
         self, model: BeliefModel, examples: Examples, rows: Rows, guess: Vector, prior: float, one_step: bool
@@ -69,7 +69,7 @@ class PhysicsFit:
         basis = np.eye(count, len(self._vector), dtype=np.float32)
         kernel = _errors_and_slopes.kernel_for((self._vector, self._vector, self._model, False), self._batch)
 
-        def evaluate(vector: Vector, direction: Vector) -> list[np.ndarray]:
+        def evaluate(vector: Vector, direction: Vector) -> list[Any]:
             return [
                 part[:, used]
                 for part in kernel((vector, direction, self._model, self._one_step), self._batch)

@@ -29,7 +29,7 @@ _roll_out = jax.jit(jax.vmap(BeliefModel.roll_out, (None, 0)))
 
 @dataclass(frozen=True)
 class Prediction:
-    """Gaussians over the system's outputs (x, y and yaw for a car), in the log's frame, at `start + offset`."""
+    """Gaussians over the system's outputs (a car's x, y and yaw) in the log's frame, at `start + offset`."""
 
     start: Float[np.ndarray, " n"]
     offset: Float[np.ndarray, " steps"]

@@ -1,6 +1,7 @@
 """The sizes that a model takes from its logs: its envelope, its usual surprise, and the variants' limits."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -44,13 +45,13 @@ def with_surprise_scale(model: BeliefModel, examples: Examples, rows: Rows) -> B
 
 
 def with_state_space(model: BeliefModel, examples: Examples, rows: Rows) -> BeliefModel:
-    """Size the limits of corrections in state space, and without physics fit the map that stands in for it."""
+    """Size the corrections in state space, and without physics fit the map that stands in for it."""
     if model.architecture.space == "force":
         return model
     regressors, surprise = _samples(model, examples, rows)
     rates = surprise.astype(np.float64) / model.dt
     if model.linear is not None:
-        linear = np.linalg.lstsq(regressors.astype(np.float64), rates, rcond=1e-5)[0]
+        linear: Any = np.linalg.lstsq(regressors.astype(np.float64), rates, rcond=1e-5)[0]
         model, rates = (
             dataclasses.replace(model, linear=linear.T.astype(np.float32)),
             rates - regressors @ linear,

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import jax
 import numpy as np
@@ -37,6 +38,10 @@ def evaluate(
     read, system = read_logs(logs, mapping), model.system
     position = system.indices(system.position)
     totals, finals, speeds, novelties, misses = [], [], [], [], []
+
+    def report(logs_done: int, share: float) -> None:
+        progress("Scoring", (logs_done + share) / len(read))
+
     for done, log in enumerate(read):
         forecaster, physics = (Forecaster(each, log, horizon) for each in (model, physics_only(model)))
         track, offsets = forecaster.track, forecaster.offsets
@@ -46,9 +51,7 @@ def evaluate(
         if len(starts) == 0:
             continue
         truth = track.truth(starts, offsets)[..., position]
-        forecast = forecaster.forecast(
-            starts, position, lambda share, done=done: progress("Scoring", (done + share) / len(read))
-        )
+        forecast = forecaster.forecast(starts, position, partial(report, done))
         rivals = (
             physics.forecast(starts, position).mean,
             system.coast(track.start_states(starts), offsets)[..., position],
@@ -95,7 +98,8 @@ def physics_only(model: BeliefModel) -> BeliefModel:
 
 
 def _worst_apart(errors: Float[np.ndarray, " n"], starts: Starts, horizon: float) -> list[int]:
-    rows, left = [], np.ones(len(errors), bool)
+    rows: list[int] = []
+    left = np.ones(len(errors), bool)
     while len(rows) < _WORST and left.any():
         rows.append(int(np.where(left, errors, -1).argmax()))
         left &= np.abs(starts - starts[rows[-1]]) >= horizon

@@ -7,7 +7,7 @@ and gives a list of models, one for each of the training set's fits.
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from beliefdrive.learning.losses import MeanLoss
 from beliefdrive.learning.physics_fit import PhysicsFit, pack
 
 _CURRICULUM = ((0.1, 6), (0.4, 6))
-"""The share of the horizon, and the iterations spent on it. Short rollouts find the basin of the long ones."""
+"""Shares of the horizon, and the iterations spent on each: short rollouts find the long ones' basin."""
 _ITERATIONS = 20
 _FOLD_ITERATIONS = 10
 _SETTLED = 2e-4
@@ -131,7 +131,7 @@ class Stages:
             lambda i: scales.envelope_of(models[i], examples, fits[i].train), range(len(fits))
         )
         common = models[-1].envelope if self.adapting else seen[-1]
-        ranges = [
+        ranges: list[tuple[Any, Any]] = [
             (np.minimum(own.low, common.low), np.maximum(own.high, common.high))
             if self.adapting
             else (own.low, own.high)

@@ -1,6 +1,7 @@
 """A log as one system reads it, cut into windows."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -72,7 +73,7 @@ class Track:
         history = grid[:, : past + 1]
         states = self._states.history(history)
         frames = LocalFrames(self.system, states[:, -1])
-        window = (
+        window: tuple[Any, ...] = (
             frames.enter(states),
             self._states.unbroken(history[:, :-1], history[:, -1:]),
             self._sensors.history(history),

@@ -141,7 +141,7 @@ def _evaluation_section(evaluation: Evaluation) -> Section:
     if evaluation.worst[0].truth.shape[1] >= 2:
         worst = style.new_figure(evaluation_figures.HEIGHT)
         evaluation_figures.draw_worst(worst, evaluation)
-        caption = "The worst windows from above, each with its last 95% ellipse. The table below says when they were."
+        caption = "The worst windows from above, each with its last 95% ellipse."
         section.pictures.append(Picture(style.data_uri(worst, "svg"), "Logged and predicted paths", caption))
     return section._replace(tables=evaluation.tables())
 
@@ -149,7 +149,7 @@ def _evaluation_section(evaluation: Evaluation) -> Section:
 def _ablation_section(ablation: Ablation) -> Section:
     figure = style.new_figure(1.0 + 0.32 * len(ablation.results))
     ablation_figures.draw_variants(figure, ablation)
-    caption = "Means at the horizon, with 95% intervals over seeds and over blocks of time. The line marks the default."
+    caption = "Means at the horizon, with 95% intervals over seeds and time. The line marks the default."
     return Section(
         heading="Ablation",
         verdict=ablation.verdict,

@@ -1,4 +1,4 @@
-"""Training and scoring every variant with several seeds. Each run is stored as it ends, so the study resumes."""
+"""Training and scoring every variant with several seeds. Runs are stored, so the study resumes."""
 
 import hashlib
 import io
@@ -77,7 +77,7 @@ def ablate(
         missing = [variant for variant in families[family] if not path_of(variant, run_seed).exists()]
         if missing:
             first = first_model(described, training, horizon, None, family, run_seed)
-            crew = Crew(lambda *_, done=done: progress("Training variants", done / len(runs)))  # type: ignore[misc]
+            crew = Crew(lambda *_, done=done: progress("Training variants", done / len(runs)))
             stages = Stages(training_set(first, training, run_seed), family, run_seed, crew)
             models = crew.run(partial(_train_family, stages, first, missing), salvage=False)
             for variant, model in zip(missing, models, strict=True):

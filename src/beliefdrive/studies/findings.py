@@ -62,14 +62,14 @@ class Ablation:
     @property
     def subject(self) -> str:
         seeds, windows = self.results[DEFAULT]["error"].shape
-        return f"{len(self.results)} variants with {seeds} seeds each, scored {self.horizon:g} s ahead on {windows} windows."
+        return f"{len(self.results)} variants, {seeds} seeds, {windows} windows of {self.horizon:g} s."
 
     @property
     def verdict(self) -> str:
         outcomes = [finding.outcome for finding in self.findings]
         return (
-            f"Of {len(outcomes)} claims, {outcomes.count('held')} held, {outcomes.count('did not hold')} did not, "
-            f"and on {outcomes.count('unclear')} these logs cannot tell."
+            f"Of {len(outcomes)} claims, {outcomes.count('held')} held, {outcomes.count('did not hold')} "
+            f"did not, and on {outcomes.count('unclear')} these logs cannot tell."
         )
 
     def tables(self) -> list[Table]:
