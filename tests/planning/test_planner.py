@@ -137,15 +137,13 @@ def test_the_steering_does_not_jump_when_time_stands_still(rzr_model):
     "terrain",
     [
         bd.Terrain(np.zeros((1, 1)), 0.5),
-        bd.Terrain(np.full((1, 1), math.nan), 100.0),
         bd.Terrain(np.zeros((1, 200)), 0.5),
-        bd.Terrain(np.full((200, 200), math.nan), 0.5, (-20, -20)),
+        bd.Terrain(np.pad(np.full((198, 198), math.nan), 1), 0.5, (-20, -20)),
         bd.Terrain(np.full((200, 200), -3e38), 0.5, (-20, -20)),
         bd.Terrain(np.zeros((200, 200)), 0.5, (-20, -20), obstacles=np.ones((200, 200))),
-        bd.Terrain(np.zeros((200, 200)), 0.5, (-20, -20), cost=np.full((200, 200), math.nan)),
         bd.Terrain(np.zeros((200, 200)), 0.5, (500, 500)),
     ],
-    ids=["one cell", "one hole", "one row", "no data", "marked", "obstacles", "no cost", "elsewhere"],
+    ids=["one cell", "one row", "known rim", "marked", "obstacles", "elsewhere"],
 )
 def test_a_map_with_nowhere_to_drive_blocks_until_a_better_one_comes(rzr_model, terrain):
     planner = planner_for(rzr_model, terrain, GOAL)
@@ -155,6 +153,26 @@ def test_a_map_with_nowhere_to_drive_blocks_until_a_better_one_comes(rzr_model, 
         assert_brakes(plan, cycle / 20)
     planner.set_terrain(map_of(field()))
     assert planner.step(seen(0.15)).status == "driving"
+
+
+@pytest.mark.parametrize(
+    "terrain",
+    [
+        bd.Terrain(np.full((1, 1), math.nan), 100.0),
+        bd.Terrain(np.full((200, 200), math.nan), 0.5, (-20, -20)),
+        bd.Terrain(np.zeros((200, 200)), 0.5, (-20, -20), cost=np.full((200, 200), math.nan)),
+    ],
+    ids=["one hole", "no data", "no cost"],
+)
+def test_a_map_that_is_unknown_everywhere_is_a_fault_until_a_good_one_comes(rzr_model, terrain):
+    planner = planner_for(rzr_model, terrain, GOAL)
+    for start in (0.0, 0.5):
+        plan = planner.step(seen(start, vx=5.0))
+        assert (plan.status, plan.reason) == ("fault", "The map is unknown everywhere.")
+        assert_brakes(plan, start)
+        planner.set_terrain(map_of(field()))
+        assert {plan.status for plan in cruise(planner, start=start + 0.05)} == {"driving"}
+        planner.set_terrain(terrain)
 
 
 def test_without_a_goal_the_vehicle_is_held(rzr_model):

@@ -11,11 +11,12 @@ import pytest
 from beliefdrive.sim.ground import FIRM, uniform_ground
 from beliefdrive.sim.plant import Plant
 from beliefdrive.sim.signals import Controls, State
-from beliefdrive.systems.vehicle import RZR, Vehicle
+from beliefdrive.systems.vehicle import RZR, Vehicle, read_vehicle
 
 G = 9.81
 MODEL_CAR = Vehicle(mass=3.5, wheelbase=0.3, max_steer=0.4)
 TRUCK = Vehicle(mass=9000.0, wheelbase=4.2, max_steer=0.6, cg_to_rear_axle=1.6)
+ROVER = read_vehicle(Path(__file__).parents[2] / "examples" / "rover.toml")
 
 
 def flat(friction=FIRM, trees=()):

@@ -15,7 +15,8 @@ from beliefdrive.belief.architecture import Architecture
 from beliefdrive.belief.model import BeliefModel
 from beliefdrive.errors import InputError, TrainingError
 from beliefdrive.files import PathLike, write_atomically
-from beliefdrive.systems.car import Car
+from beliefdrive.systems.checks import check_system
+from beliefdrive.systems.kinds import KINDS
 from beliefdrive.systems.system import System
 
 FORMAT_VERSION = 1
@@ -23,7 +24,6 @@ MAX_FILE_BYTES = 64 * 2**20
 
 _SHIPPED = Path(__file__).with_name("rzr.safetensors")
 _METADATA_KEY = "beliefdrive"
-_BUILT_IN = {"car": Car}
 
 
 class _SystemDescription(msgspec.Struct):
@@ -69,9 +69,10 @@ def load(path: PathLike, system: System | None = None) -> BeliefModel:
     """
     header, tensors = _read(_SHIPPED if path == "rzr" else path)
     if system is None:
-        if header.system.kind not in _BUILT_IN:
+        if header.system.kind not in KINDS:
             raise InputError(f"{path} models a system of your own. Load it with bd.load(path, system=...).")
-        system = _BUILT_IN[header.system.kind].from_settings(header.system.settings)
+        system = KINDS[header.system.kind].from_settings(header.system.settings)
+    check_system(system)
     given = msgspec.json.decode(msgspec.json.encode(_describe(system)), type=_SystemDescription)
     for field in given.__struct_fields__:
         stored, offered = getattr(header.system, field), getattr(given, field)
@@ -115,7 +116,7 @@ def _read(path: PathLike) -> tuple[_Header, dict[str, np.ndarray]]:
 
 
 def _describe(system: System) -> _SystemDescription:
-    kind = next((name for name, cls in _BUILT_IN.items() if type(system) is cls), "custom")
+    kind = next((name for name, cls in KINDS.items() if type(system) is cls), "custom")
     return _SystemDescription(
         kind, system.states, system.controls, tuple(system.forces), system.ground, system.settings()
     )

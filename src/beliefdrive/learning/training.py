@@ -15,7 +15,9 @@ from beliefdrive.learning.stages import Recipe, Stages
 from beliefdrive.learning.track import LogSource, Track, check_horizon, read_logs
 from beliefdrive.logs import Log
 from beliefdrive.progress import Progress, silent
-from beliefdrive.systems.car import Car
+from beliefdrive.systems.checks import check_system
+from beliefdrive.systems.ground_vehicle import GroundVehicle
+from beliefdrive.systems.kinds import KINDS
 from beliefdrive.systems.system import System
 from beliefdrive.systems.vehicle import Vehicle, read_vehicle
 
@@ -58,6 +60,8 @@ def train(
     recipe = recipe or Recipe()
     if seed < 0:
         raise InputError(f"seed is {seed}, but must not be negative.")
+    if isinstance(vehicle, type):
+        raise InputError(f"Give an instance of the system, {vehicle.__name__}(), not its class.")
     described = vehicle if vehicle is None or isinstance(vehicle, System) else read_vehicle(vehicle)
     read = read_logs(logs, mapping)
     if start_from is not None:
@@ -91,11 +95,12 @@ def first_model(
 ) -> BeliefModel:
     """The model that training from scratch begins with."""
     if isinstance(vehicle, System):
+        check_system(vehicle)
         system = vehicle
     else:
         for log in logs:
-            log.require(*Car.states)
-        system = Car.for_logs(vehicle, [log.channels for log in logs])
+            log.require(*GroundVehicle.states)
+        system = KINDS[vehicle.kind].for_logs(vehicle, [log.channels for log in logs])
     dt = system.default_dt if dt is None else float(dt)
     if not 0.005 <= dt <= 0.5:
         raise InputError(f"dt is {dt}, but must be between 0.005 and 0.5 seconds.")
@@ -120,7 +125,7 @@ def _to_adapt(
     if dt not in (None, model.dt):
         raise InputError(f"The model to adapt has a step of {model.dt:g} s, which cannot change.")
     system = model.system
-    if isinstance(vehicle, Vehicle) and isinstance(system, Car):
+    if isinstance(vehicle, Vehicle) and isinstance(system, GroundVehicle):
         system = system.restated(vehicle)
     elif vehicle is not None:
         raise InputError("A model of your own system brings that system with it. Leave the vehicle out.")

@@ -1,8 +1,8 @@
-"""Risk-aware planning: Colored MPPI over beliefs, and the planner that drives a car with it."""
+"""Risk-aware planning: Colored MPPI over beliefs, and the planner that drives a vehicle with it."""
 
 from beliefdrive.planning.config import PlannerConfig
 from beliefdrive.planning.controller import Controller
-from beliefdrive.planning.messages import Command, Observation, Plan
+from beliefdrive.planning.messages import Command, Observation, Plan, VelocityCommand
 from beliefdrive.planning.planner import Planner
 
-__all__ = ["Command", "Controller", "Observation", "Plan", "Planner", "PlannerConfig"]
+__all__ = ["Command", "Controller", "Observation", "Plan", "Planner", "PlannerConfig", "VelocityCommand"]

@@ -78,7 +78,7 @@ class Ackermann(eqx.Module):
             reconciled=_one_pedal,
         )
 
-    def action_of(self, command: Channels) -> np.ndarray:
+    def action_of(self, command: Channels, limits: Limits) -> np.ndarray:
         throttle, brake, steer = command
         return np.array([abs(throttle) - brake, steer], np.float32)
 

@@ -22,7 +22,7 @@ class PlannerConfig:
     max_speed: float | None = None
     """In m/s. By default just inside the speeds that the model was trained on."""
     max_steer: float = 1.0
-    """As a share of full lock."""
+    """As a share of full lock, or for a rover of the highest yaw rate that it was trained on."""
     max_steer_rate: float | None = None
     """In full locks a second. By default it follows from the vehicle's size: about 4 for an RZR."""
     delay: float = 0.0

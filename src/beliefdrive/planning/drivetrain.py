@@ -37,8 +37,8 @@ class Travel(NamedTuple):
 class Drivetrain(Protocol):
     """All that differs between vehicles whose state is (x, y, yaw, vx, vy, yaw_rate). A pytree of floats.
 
-    Its two actions run from −1 to 1. The first drives on when positive and slows when negative, in either
-    direction of travel. The second turns.
+    Its two actions lie between −1 and 1. The higher the first, the harder it drives on, in either direction
+    of travel; at its lowest it stops. The second turns.
     """
 
     @property
@@ -55,7 +55,7 @@ class Drivetrain(Protocol):
     def rules(self, limits: Limits) -> CommandRules:
         """What holds for the commands that users are given."""
 
-    def action_of(self, command: Channels) -> np.ndarray:
+    def action_of(self, command: Channels, limits: Limits) -> np.ndarray:
         """The action that gives `command`."""
 
     def likely_command(self, seen: Observation) -> Channels:

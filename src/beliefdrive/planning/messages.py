@@ -20,6 +20,15 @@ class Command(NamedTuple):
     """From −1 to 1, left positive."""
 
 
+class VelocityCommand(NamedTuple):
+    """A rover's command, as ROS's cmd_vel. Both zero is a stop."""
+
+    speed_command: float
+    """In m/s; negative in reverse."""
+    yaw_rate_command: float
+    """In rad/s, left positive."""
+
+
 @dataclass(frozen=True)
 class Observation:
     """The vehicle's state at `time`, when it was measured. Velocities are in the body frame."""
@@ -34,7 +43,7 @@ class Observation:
     roll: float | None = None
     pitch: float | None = None
     steer_measured: float | None = None
-    applied: Command | None = None
+    applied: Command | VelocityCommand | None = None
     """The command that was really being sent at `time`, where that may differ from the plan's."""
     covariance: ArrayLike | None = None
     """The estimator's, over (x, y, yaw) or over (x, y, yaw, vx, vy, yaw_rate)."""
@@ -57,7 +66,7 @@ class Plan:
     schedule: Schedule = field(repr=False)
 
     def command_at(self, time: float) -> Any:
-        """What to send at `time`, as a named tuple of the controls: for a car, a Command.
+        """What to send at `time`, as a named tuple of the controls: a Command or a VelocityCommand.
 
         It is always finite and within the limits. Past the plan's end it brakes.
         """

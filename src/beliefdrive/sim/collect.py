@@ -12,10 +12,11 @@ from beliefdrive.sim.ground import Ground, uniform_ground
 from beliefdrive.sim.landscape import CELL, hills, random_field, resized, soil
 from beliefdrive.sim.manoeuvres import RandomDriver
 from beliefdrive.sim.plant import Plant
+from beliefdrive.sim.rover_manoeuvres import RoverDriver
 from beliefdrive.sim.scale import scale_of
 from beliefdrive.sim.seeds import generator
 from beliefdrive.sim.sensors import Sensors
-from beliefdrive.sim.signals import LOG_PERIOD, Controls, State, as_log
+from beliefdrive.sim.signals import LOG_PERIOD, Controls, State, Twist, as_log
 from beliefdrive.systems.vehicle import RZR, Vehicle
 
 STAGE = "Collecting logs"
@@ -46,7 +47,9 @@ def collect(
     rng = generator(seed, "collect")
     length = scale_of(vehicle).length
     roaming = 0.2 * FIELD_CELLS * CELL * length
-    driver = RandomDriver(vehicle, roaming, rng)
+    driver: RandomDriver | RoverDriver = (
+        RandomDriver(vehicle, roaming, rng) if vehicle.kind == "car" else RoverDriver(vehicle, roaming, rng)
+    )
     wanted, full, shortest = (round(s / LOG_PERIOD) for s in (60 * minutes, DRIVE_SECONDS, SHORTEST_SECONDS))
 
     grounds: dict[int, Ground] = {}
@@ -82,13 +85,13 @@ def _field(rng: np.random.Generator, slope: float, long_bumps: float, short_bump
 
 
 def _record(
-    plant: Plant, driver: RandomDriver, sensors: Sensors, rows: int
-) -> tuple[list[State], list[Controls]]:
+    plant: Plant, driver: RandomDriver | RoverDriver, sensors: Sensors, rows: int
+) -> tuple[list[State], list[Controls | Twist]]:
     """Drive for `rows` rows, or until the vehicle tips or nears the edge."""
     driver.restart()
     margin = 2 * plant.vehicle.wheelbase
     states: list[State] = []
-    controls: list[Controls] = []
+    controls: list[Controls | Twist] = []
     while len(states) < rows:
         truth = plant.state()
         if max(abs(truth.roll), abs(truth.pitch)) > UPSET or not plant.ground.contains(

@@ -11,9 +11,11 @@ from beliefdrive.sim.builtin import BUILT_IN
 from beliefdrive.sim.course import Course
 from beliefdrive.sim.course_file import read_course
 from beliefdrive.sim.landscape import resized
-from beliefdrive.sim.scale import scale_of
 from beliefdrive.sim.seeds import generator
 from beliefdrive.systems.vehicle import RZR, Vehicle
+
+_WIDEST = 0.7
+"""The widest body that built-in courses are drawn for, in wheelbases. For a wider one they grow."""
 
 
 def load_course(source: PathLike, seed: int = 0, vehicle: Vehicle = RZR) -> Course:
@@ -21,7 +23,7 @@ def load_course(source: PathLike, seed: int = 0, vehicle: Vehicle = RZR) -> Cour
     rng = generator(seed, "course")
     if isinstance(source, str) and source in BUILT_IN:
         ground, route, passage = BUILT_IN[source](rng)
-        size = scale_of(vehicle).length
+        size = max(vehicle.wheelbase, vehicle.dimensions.width / _WIDEST) / RZR.wheelbase
         course = Course.on(resized(ground, size), source, size * np.array(route))
         return replace(course, passage=size * np.array(passage))
     path = Path(source)

@@ -18,7 +18,7 @@ from beliefdrive.sim.referee import Referee
 from beliefdrive.sim.run import Run, Tube
 from beliefdrive.sim.seeds import generator
 from beliefdrive.sim.sensors import Sensors
-from beliefdrive.sim.signals import LOG_PERIOD, PARKED, Controls, as_log
+from beliefdrive.sim.signals import LOG_PERIOD, as_log
 from beliefdrive.systems.vehicle import RZR, Vehicle, read_vehicle
 
 STAGE = "Driving"
@@ -80,7 +80,7 @@ def drive(
     plan_ticks, log_ticks = round(PLAN_PERIOD / TICK), round(LOG_PERIOD / TICK)
 
     plan = command = outcome = None
-    controls = PARKED
+    controls = plant.applied
     sent: dict[float, Any] = {}
     states, issued, seconds = [], [], []
     tubes: list[Tube] = []
@@ -100,7 +100,7 @@ def drive(
         if tick % log_ticks == 0:
             if plan is not None:
                 command = plan.command_at(truth.time)
-                controls = Controls(command.throttle, command.brake, command.steer)
+                controls = type(controls)(*(getattr(command, name) for name in controls._fields))
             states.append(truth)
             issued.append(controls)
             outcome = referee.judge(plant, arrived=plan is not None and plan.status == "arrived")

@@ -10,28 +10,21 @@ import math
 from collections import deque
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.signal import lfilter
 
-from beliefdrive.sim.plant import ACCELERATION, DECELERATION, FREE_SPEED
-from beliefdrive.sim.scale import scale_of
-from beliefdrive.sim.signals import LOG_PERIOD, Controls, State
+from beliefdrive.sim.actuators import ACCELERATION, DECELERATION, FREE_SPEED
+from beliefdrive.sim.improviser import Improviser, Signal
+from beliefdrive.sim.signals import Controls, State
 from beliefdrive.systems.vehicle import GRAVITY, Vehicle
 
 TOP_SPEED = 15.0
 SPEED_BINS = 10
-PLANNER_PERIOD = 0.05
-
-Signal = NDArray[np.float64]
 
 
-class RandomDriver:
-    """Call `controls` every LOG_PERIOD. It stays within about `roaming` metres of (0, 0)."""
+class RandomDriver(Improviser):
+    """Drives a car."""
 
     def __init__(self, vehicle: Vehicle, roaming: float, rng: np.random.Generator) -> None:
-        self._vehicle, self._roaming, self._rng = vehicle, roaming, rng
-        self._scale = scale_of(vehicle)
-        self._period = LOG_PERIOD / self._scale.time
+        super().__init__(vehicle, roaming, rng)
         self._visits = np.ones(SPEED_BINS)
         self.restart()
 
@@ -94,8 +87,7 @@ class RandomDriver:
         likely_speed = max(speed, (speed + self._target_speed) / 2, 1.0)
         unit = (vehicle.wheelbase / (likely_speed * self._scale.speed) ** 2 + 0.003) / vehicle.max_steer
 
-        homeward = math.remainder(math.atan2(-state.y, -state.x) - state.yaw, math.tau)
-        if math.hypot(state.x, state.y) > self._roaming and abs(homeward) > 1:
+        if homeward := self._turn_for_home(state):
             return np.full_like(self._clock(2, 4), math.copysign(unit * rng.uniform(2, 6), homeward))
 
         side = rng.choice([-1.0, 1.0])
@@ -124,14 +116,3 @@ class RandomDriver:
                 lock = side * unit * rng.uniform(9, 25)
                 turn, catch = np.cumsum(rng.uniform((0.7, 0.3), (2.0, 1.2)))
                 return np.select([time < turn, time < catch], [lock, -lock * rng.uniform(0.3, 1)])
-
-    def _clock(self, shortest: float, longest: float) -> Signal:
-        """The times of the rows of a manoeuvre of random length."""
-        return np.arange(0, self._rng.uniform(shortest, longest), self._period)
-
-    def _jitter(self, time: Signal) -> Signal:
-        """Noise of unit size that drifts, and jumps at each replanning, like a sampling planner's output."""
-        cycle = (time / PLANNER_PERIOD).astype(int)
-        memory = self._rng.uniform(0.6, 0.97)
-        drift, jumps = self._rng.standard_normal((2, cycle[-1] + 1))
-        return (lfilter([math.sqrt(1 - memory**2)], [1, -memory], drift) + 0.3 * jumps)[cycle]

@@ -1,6 +1,8 @@
 """The simulated vehicle: commands in, true states out."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -8,29 +10,23 @@ from scipy.spatial import KDTree
 
 from beliefdrive.sim.actuators import Actuators
 from beliefdrive.sim.chassis import build_model, cg_to_rear_axle, corners
-from beliefdrive.sim.ground import FIRM, Ground, rolling_resistance
+from beliefdrive.sim.ground import Ground
+from beliefdrive.sim.motors import Motors
 from beliefdrive.sim.scale import scale_of
-from beliefdrive.sim.signals import PARKED, Controls, State
-from beliefdrive.sim.tyre import SPIN_MASS, Tyre
-from beliefdrive.systems.vehicle import GRAVITY, Vehicle
+from beliefdrive.sim.signals import Controls, State, Twist
+from beliefdrive.sim.tyre import Tyre
+from beliefdrive.systems.vehicle import Vehicle
 
 TICK = 0.01
 """The plant advances by whole ticks, each of one or more time steps."""
 
-ACCELERATION, DECELERATION = 4.1, 6.4
-"""At full throttle and full brake, at low speed on firm and level ground."""
-FRONT_SHARE_OF_DRIVE, FRONT_SHARE_OF_BRAKE = 0.38, 0.6
 ROLLED_OVER = math.radians(75)
 """The body's tilt from upright."""
 
 # The RZR's.
 TIME_STEP = 0.005
-FREE_SPEED, FREE_SPEED_IN_REVERSE = 21.5, 7.0
-"""The rim speeds at which the drive has faded to nothing."""
 DRAG = 1.1
 """In N per (m/s)²."""
-LIMITED_SLIP = 200.0
-"""The force that pulls a wheel toward the mean rim speed, in N per m/s."""
 SETTLING_TIME = 3.0
 
 
@@ -43,24 +39,18 @@ class Plant:
         self.collided = False
         """Whether it has touched a tree."""
         self.rolled_over = False
-        self.applied = PARKED
-        """The last command, within the vehicle's limits."""
 
         self._steps_per_tick = math.ceil(TICK / (TIME_STEP * scale.time))
         dt = TICK / self._steps_per_tick
         self.model = build_model(vehicle, ground, dt)
         self.data = mujoco.MjData(self.model)
-        self._actuators = Actuators(vehicle, dt)
+        self._actuators: Any = Actuators(vehicle, dt) if vehicle.kind == "car" else Motors(vehicle, dt)
+        self.applied: Controls | Twist = self._actuators.parked
+        """The last command, within the vehicle's limits."""
         self._tyres = [Tyre(vehicle, corner, ground, dt) for corner in corners(vehicle)]
         self._sensors, self._wrenches = self.data.sensordata, self.data.xfrc_applied[1:6].reshape(-1)
 
-        inertia = vehicle.mass + 4 * SPIN_MASS * scale.mass
-        rolling = rolling_resistance(FIRM) * vehicle.mass * GRAVITY
-        self._full_drive = _to_wheels(ACCELERATION * inertia + rolling, FRONT_SHARE_OF_DRIVE)
-        self._full_brake = _to_wheels(DECELERATION * inertia - rolling, FRONT_SHARE_OF_BRAKE)
-        self._free_speeds = (FREE_SPEED * scale.speed, -FREE_SPEED_IN_REVERSE * scale.speed)
         self._drag = DRAG * scale.mass / scale.length
-        self._limited_slip = LIMITED_SLIP * scale.mass / scale.time
         self._half_track_ratio = vehicle.dimensions.track / (2 * vehicle.wheelbase)
         base = vehicle.base_to_rear_axle
         self._base_ahead = 0.0 if base is None else base - cg_to_rear_axle(vehicle)
@@ -73,15 +63,17 @@ class Plant:
 
         self._ticks, self._yaw = 0, start[2]
         self._set_down(*start)
-        self.advance(PARKED, SETTLING_TIME * scale.time)
+        self.advance(self.applied, SETTLING_TIME * scale.time)
         self._ticks = 0
 
     @property
     def time(self) -> float:
         return round(self._ticks * TICK, 9)
 
-    def advance(self, controls: Controls, duration: float = TICK) -> None:
-        """Issue a command and hold it for `duration`, rounded to whole ticks."""
+    def advance(self, controls: Sequence[float], duration: float = TICK) -> None:
+        """Issue a car's Controls or a rover's Twist, and hold it for `duration`, rounded to whole ticks."""
+        if not all(map(math.isfinite, controls)):
+            raise ValueError(f"The simulated vehicle was sent {controls}")
         self.applied = self._actuators.limit(controls)
         for _ in range(round(duration / TICK)):
             self._place_trunks()
@@ -134,16 +126,14 @@ class Plant:
             headings.append((ahead * fx + tangent * lx, ahead * fy + tangent * ly, ahead * fz + tangent * lz))
         headings += [(fx, fy, fz)] * 2
 
-        mean_speed = sum([tyre.rim_speed for tyre in self._tyres]) / 4
-        used = max(mean_speed / self._free_speeds[actuators.drive < 0], 0.0)
-        drive = actuators.drive * max(1 - used * used, 0.0)
+        drive, brake = actuators.wheel_forces([tyre.rim_speed for tyre in self._tyres])
         for index, tyre in enumerate(self._tyres):
             wrenches += tyre.step(
                 sensed[6 * index : 6 * index + 6],
                 headings[index],
                 (wx, wy, wz),
-                drive * self._full_drive[index] + self._limited_slip * (mean_speed - tyre.rim_speed),
-                actuators.brake * self._full_brake[index],
+                drive[index],
+                brake[index],
             )
         self._wrenches[:] = wrenches
 
@@ -175,7 +165,3 @@ class Plant:
         self.data.qpos[:3] = np.append(base, base_height) - self._base_ahead * ahead
         mujoco.mju_mat2Quat(self.data.qpos[3:7], np.column_stack([ahead, np.cross(up, ahead), up]).ravel())
         mujoco.mj_step1(self.model, self.data)
-
-
-def _to_wheels(force: float, front_share: float) -> list[float]:
-    return [force * front_share / 2] * 2 + [force * (1 - front_share) / 2] * 2

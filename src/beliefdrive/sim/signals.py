@@ -8,26 +8,19 @@ import numpy as np
 from beliefdrive.logs.log import Log
 
 LOG_PERIOD = 0.02
-COLUMNS = (
-    "x",
-    "y",
-    "yaw",
-    "vx",
-    "vy",
-    "yaw_rate",
-    "throttle",
-    "brake",
-    "steer",
-    "steer_measured",
-    "roll",
-    "pitch",
-)
 
 
 class Controls(NamedTuple):
     throttle: float = 0.0
     brake: float = 0.0
     steer: float = 0.0
+
+
+class Twist(NamedTuple):
+    """A rover's command, in m/s and rad/s."""
+
+    speed_command: float = 0.0
+    yaw_rate_command: float = 0.0
 
 
 PARKED = Controls(brake=1.0)
@@ -48,11 +41,14 @@ class State(NamedTuple):
     pitch: float
     """Positive nose down."""
     steer_measured: float
-    """The bicycle's road-wheel angle, in units of `max_steer`."""
+    """The bicycle's road-wheel angle, in units of `max_steer`. A rover's is zero."""
 
 
-def as_log(name: str, states: Sequence[State], controls: Sequence[Controls]) -> Log:
+def as_log(name: str, states: Sequence[State], controls: Sequence[Controls | Twist]) -> Log:
     """One row for each state, with the controls that were issued from its time on."""
     table = np.hstack([np.array(states, dtype=np.float64), np.array(controls, dtype=np.float64)])
-    columns = dict(zip(State._fields + Controls._fields, table.T.copy(), strict=True))
-    return Log(name, columns["time"], {column: columns[column] for column in COLUMNS})
+    commands = controls[0]._fields
+    columns = dict(zip(State._fields + commands, table.T.copy(), strict=True))
+    steering = ("steer_measured",) if "steer" in commands else ()
+    logged = ("x", "y", "yaw", "vx", "vy", "yaw_rate", *commands, *steering, "roll", "pitch")
+    return Log(name, columns["time"], {column: columns[column] for column in logged})

@@ -12,7 +12,7 @@ def first_order(
     change = (target - value) * closed
     if rate_limit is not None:
         change = _within(change, rate_limit * dt)
-    # An exponential has covered 1 / closed − τ / dt of its change on average: a half when slow, all when fast.
+    # On average it has covered 1 / closed − τ / dt of its change: a half when slow, all when fast.
     return value + change, value + change * (1 / closed - lag / dt)
 
 

@@ -5,20 +5,19 @@ guesses and bounds serves a 1:10 car and a truck.
 """
 
 import dataclasses
-import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import msgspec
 import numpy as np
 from jaxtyping import Array, Float
 
 from beliefdrive.errors import InputError
 from beliefdrive.systems import tyres
 from beliefdrive.systems.actuators import first_order, second_order
+from beliefdrive.systems.ground_vehicle import GroundVehicle, mirroring
 from beliefdrive.systems.parameters import constant, parameter
 from beliefdrive.systems.system import (
     MAX_DELAY,
@@ -30,33 +29,20 @@ from beliefdrive.systems.system import (
     Ground,
     Sensor,
     State,
-    Symmetry,
-    System,
 )
 from beliefdrive.systems.vehicle import GRAVITY, Vehicle
 
 _THROTTLE_KNOTS = np.array([0.0, 0.08, 0.16, 0.28, 0.45, 0.7, 1.0], np.float32)
 _STEER_KNOTS = np.array([0.0, 0.12, 0.3, 0.55, 0.8, 2.0], np.float32)
 _NO_LAG = 0.004
-_SCORED_SPEED = 0.5
 
 
-class Car(System):
-    states: ClassVar = ("x", "y", "yaw", "vx", "vy", "yaw_rate")
+class Car(GroundVehicle):
+    kind: ClassVar = "car"
     controls: ClassVar = ("throttle", "brake", "steer")
     forces: ClassVar = {"drive": 0.3, "front": 0.25, "rear": 0.25, "steering": 0.05}
-    ground: ClassVar = ("roll", "pitch")
-    position: ClassVar = ("x", "y")
-    outputs: ClassVar = ("x", "y", "yaw")
-    angles: ClassVar = ("yaw",)
     optional_controls: ClassVar = ("brake",)
-    symmetry: ClassVar = Symmetry(
-        translations=("x", "y"),
-        heading="yaw",
-        mirrored=frozenset(
-            {"y", "yaw", "vy", "yaw_rate", "front", "rear", "steering", "steer", "cornering", "understeer"}
-        ),
-    )
+    symmetry: ClassVar = mirroring("front", "rear", "steering", "steer", "cornering", "understeer")
 
     vehicle: Vehicle = eqx.field(static=True)
     steer_commanded: bool = eqx.field(static=True, default=True)
@@ -126,35 +112,21 @@ class Car(System):
 
     @classmethod
     def for_logs(cls, vehicle: Vehicle, logs: Sequence[Mapping[str, np.ndarray]]) -> Self:
-        """An unfitted car for logs with these channels."""
         measured = all("steer_measured" in log for log in logs)
         commanded = all("steer" in log for log in logs) or not measured
         has_brake = any(np.any(log["brake"] > 0) for log in logs if "brake" in log)
-        known: dict[str, Any] = _stated(vehicle)
-        if not has_brake:
-            known["braking"] = 0.0
-        return cls(
-            vehicle,
+        unbraked: dict[str, Any] = {} if has_brake else {"braking": 0.0}
+        return dataclasses.replace(
+            super().for_logs(vehicle, logs),
             steer_commanded=commanded,
             steer_sensed=commanded and measured,
             has_brake=has_brake,
-            has_attitude=any(name in log for log in logs for name in cls.ground),
-            lean=_measure_lean(logs),
-            **known,
+            **unbraked,
         )
 
-    def restated(self, vehicle: Vehicle) -> Self:
-        """This fitted car under a new vehicle file, as after a change of load."""
-        if (vehicle.wheelbase, vehicle.max_steer) != (self.vehicle.wheelbase, self.vehicle.max_steer):
-            raise InputError(
-                f"The model has wheelbase {self.vehicle.wheelbase:g} and max_steer {self.vehicle.max_steer:g}. "
-                "A vehicle with others needs a model of its own."
-            )
-        return dataclasses.replace(self, vehicle=vehicle, **_stated(vehicle))
-
     @property
-    def speed_scale(self) -> float:
-        return math.sqrt(GRAVITY * self.vehicle.wheelbase)
+    def fixed(self) -> frozenset[str]:
+        return super().fixed if self.has_brake else super().fixed | {"braking"}
 
     # Dynamics
 
@@ -163,13 +135,13 @@ class Car(System):
         wheelbase = self.vehicle.wheelbase
         _, _, _, vx, vy, yaw_rate = state
         throttle, brake, steer = effort
-        roll, pitch = ground[0] - self.roll_offset, ground[1] - self.pitch_offset
+        level, gravity = self.slope(ground)
         angle = steer + forces[3]
         lever = (self.cg_position - self.base_position) * wheelbase
         before = jnp.stack([vx, vy + lever * yaw_rate, yaw_rate])
 
         speed = jnp.abs(vx) / self.speed_scale
-        traction = self.friction * jnp.cos(roll) * jnp.cos(pitch)
+        traction = self.friction * level[0] * level[1]
         drive = self.drive * throttle / (1 + speed * (self.drive_fade[0] + speed * self.drive_fade[1]))
         drive, braking = _saturate(drive, traction), _saturate(self.braking * brake, traction)
         resistance = (
@@ -185,7 +157,6 @@ class Car(System):
         response = dt * jnp.stack([1.0, 1.0, 1 / (self.gyration_radius * wheelbase) ** 2])
         cos, sin = jnp.cos(angle), jnp.sin(angle)
         steered = jnp.stack([cos - 1, sin, (1 - self.cg_position) * wheelbase * sin])
-        gravity = jnp.stack([self.slope_gain * jnp.sin(pitch), -jnp.sin(roll) * jnp.cos(pitch), 0.0])
         applied = gravity.at[0].add(drive + forces[0]) + self.front_drive * drive * steered
         free = before + GRAVITY * response * (
             applied + forces[1] * front.direction + forces[2] * rear.direction
@@ -202,7 +173,7 @@ class Car(System):
         velocity = jnp.stack(
             [after[0] - jnp.clip(after[0], -spare, spare), after[1] - lever * after[2], after[2]]
         )
-        return jnp.concatenate([self._moved(state, velocity, jnp.cos(pitch), dt), velocity])
+        return jnp.concatenate([self.moved(state, velocity, level[1], dt), velocity])
 
     def _axles(
         self, velocity: tyres.Velocity, angle: Array, traction: Array, push: Array
@@ -228,26 +199,9 @@ class Car(System):
         )
         return front, rear
 
-    def _moved(self, state: State, velocity: Float[Array, "3"], level: Array, dt: float) -> Float[Array, "3"]:
-        """The pose after a step that ends at `velocity`; `level` projects travel onto the map's plane."""
-        forward, left, turn = dt * state[3:] + (dt / 2 + self.velocity_lag) * (velocity - state[3:])
-        forward, left = forward * level, left + self.pose_lever * self.vehicle.wheelbase * turn
-        heading = state[2] + turn / 2 + self.heading_offset
-        cos, sin = jnp.cos(heading), jnp.sin(heading)
-        return state[:3] + jnp.stack([forward * cos - left * sin, forward * sin + left * cos, turn])
-
     def rear_slip_speed(self, state: State) -> Array:
         """How fast the rear axle slides to the left: zero for a car that merely turns."""
         return state[4] - self.base_position * self.vehicle.wheelbase * state[5]
-
-    def attitude(self, state: State, forward_slope: Array, left_slope: Array) -> Ground:
-        """Roll and pitch on ground of these gradients, as a log would show them: leaning, and as mounted."""
-        slopes = jnp.stack([left_slope, -forward_slope])
-        # Within 1% of the arc tangent up to 45°.
-        angles = slopes * jax.lax.rsqrt(1 + 0.63 * slopes**2)
-        return angles + jnp.stack(
-            [self.roll_offset + self.lean / GRAVITY * state[3] * state[5], self.pitch_offset]
-        )
 
     def features(self, state: State, effort: Effort) -> dict[str, Array]:
         # Roll and pitch are left out. In a log they carry the body's lean and dive, which give away the
@@ -323,49 +277,13 @@ class Car(System):
             return dataclasses.replace(
                 self,
                 steer_commanded=True,
-                steer_delay=np.maximum(self.steer_delay, 0) + 0.25 * self.vehicle.steer_lag,
+                steer_delay=self.steer_delay.clip(0) + 0.25 * self.vehicle.steer_lag,
                 steer_lag=self.steer_lag + 0.75 * self.vehicle.steer_lag,
             )
         if "steer" not in columns and "steer_measured" in columns and self.steer_commanded:
             changes: dict[str, Any] = {"steer_delay": 0.0, "steer_lag": _NO_LAG, "steer_rate": 1e3}
             return dataclasses.replace(self, steer_commanded=False, steer_sensed=False, **changes)
         return self
-
-    def underway(self, states: Float[np.ndarray, "n 6"]) -> np.ndarray:
-        return states[:, 3] > _SCORED_SPEED
-
-    def coast(self, states: Float[np.ndarray, "n 6"], offsets: np.ndarray) -> Float[np.ndarray, "n steps 6"]:
-        """A circle at the start's velocities."""
-        x, y, yaw, vx, vy, yaw_rate = states.T[..., None]
-        turn = yaw_rate * offsets
-        chord = (vx + 1j * vy) * offsets * np.sinc(turn / (2 * np.pi)) * np.exp(1j * (yaw + turn / 2))
-        return np.stack(
-            np.broadcast_arrays(x + chord.real, y + chord.imag, yaw + turn, vx, vy, yaw_rate), axis=-1
-        )
-
-    # Training and storage
-
-    @property
-    def default_dt(self) -> float:
-        """About a fifth of the vehicle's time scale √(L / g), as a round number."""
-        wheelbase = self.vehicle.wheelbase
-        return 0.1 if wheelbase >= 1.2 else 0.05 if wheelbase >= 0.4 else 0.04
-
-    @property
-    def fixed(self) -> frozenset[str]:
-        unseen = ["braking"] * (not self.has_brake)
-        unseen += ["slope_gain", "roll_offset", "pitch_offset"] * (not self.has_attitude)
-        return frozenset({*_stated(self.vehicle), *unseen})
-
-    def settings(self) -> dict[str, Any]:
-        static = [field.name for field in dataclasses.fields(self) if field.metadata.get("static")]
-        settings = {name: msgspec.to_builtins(getattr(self, name)) for name in static}
-        del settings["vehicle"]["kind"]  # The model file holds it beside the settings.
-        return settings
-
-    @classmethod
-    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        return cls(**{**settings, "vehicle": msgspec.convert(settings["vehicle"], Vehicle)})
 
 
 def _curve(value: Array, knots: np.ndarray, slopes: Array) -> Array:
@@ -377,21 +295,3 @@ def _curve(value: Array, knots: np.ndarray, slopes: Array) -> Array:
 def _saturate(force: Array, limit: Array) -> Array:
     """`force`, bent so that it never passes ±`limit` and is nearly untouched below half of that."""
     return force * jax.lax.rsqrt(jnp.sqrt(1 + (force / limit) ** 4))
-
-
-def _stated(vehicle: Vehicle) -> dict[str, Any]:
-    """The parameters that the vehicle file gives."""
-    lengths = {"cg_position": vehicle.cg_to_rear_axle, "base_position": vehicle.base_to_rear_axle}
-    stated = {name: length / vehicle.wheelbase for name, length in lengths.items() if length is not None}
-    return stated if vehicle.friction is None else stated | {"friction": vehicle.friction}
-
-
-def _measure_lean(logs: Sequence[Mapping[str, np.ndarray]]) -> float:
-    """The slope of roll against cornering. The ground's own roll does not follow the steering."""
-    pairs = [[log["vx"] * log["yaw_rate"] / GRAVITY, log["roll"]] for log in logs if "roll" in log]
-    cornering, roll = np.concatenate([np.zeros((2, 0)), *pairs], axis=1)
-    usable = np.isfinite(cornering + roll)
-    if not usable.any():
-        return 0.0
-    cornering, roll = cornering[usable] - cornering[usable].mean(), roll[usable]
-    return float(np.clip(np.mean(cornering * roll) / (np.mean(cornering**2) + 1e-4), 0.0, 0.3))

@@ -59,7 +59,10 @@ class System(eqx.Module):
     """The log columns that the belief covers."""
     controls: ClassVar[tuple[str, ...]]
     forces: ClassVar[Mapping[str, float]]
-    """Where compensation and structured noise enter, each with the largest correction that is plausible."""
+    """Where compensation and structured noise enter, each with the largest correction that is plausible.
+
+    Write it as `forces: ClassVar = {"push": 2.0}`.
+    """
     ground: ClassVar[tuple[str, ...]] = ()
     """Inputs that a map gives ahead of time. A log without them reads as zero."""
     position: ClassVar[tuple[str, ...]] = ()

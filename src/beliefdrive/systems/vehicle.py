@@ -94,7 +94,7 @@ RZR = Vehicle(
     wheel_radius=0.32,
     base_to_rear_axle=1.4,
 )
-"""A laden Polaris RZR S4 1000, logged at its centre of gravity. Body size and centre of gravity are estimates."""
+"""A laden Polaris RZR S4 1000, logged at its centre of gravity. That and the body size are estimates."""
 
 
 def read_vehicle(source: PathLike | Vehicle) -> Vehicle:
