@@ -72,12 +72,14 @@ def load(path: PathLike, system: System | None = None) -> BeliefModel:
         if header.system.kind not in KINDS:
             raise InputError(f"{path} models a system of your own. Load it with bd.load(path, system=...).")
         system = KINDS[header.system.kind].from_settings(header.system.settings)
-    check_system(system)
+    elif not isinstance(system, System):
+        raise InputError(f"system must be an instance of your System, not {system!r}.")
     given = msgspec.json.decode(msgspec.json.encode(_describe(system)), type=_SystemDescription)
     for field in given.__struct_fields__:
         stored, offered = getattr(header.system, field), getattr(given, field)
         if stored != offered:
             raise InputError(f"{path} was trained with {field} {stored}, but the system given has {offered}.")
+    check_system(system)
 
     blank = BeliefModel.untrained(system, header.dt, header.horizon, header.architecture)
     expected = {name: np.shape(leaf) for name, leaf in _named_leaves(blank).items()}

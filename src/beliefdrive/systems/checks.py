@@ -16,8 +16,6 @@ _NAME_LISTS = ("states", "controls", "ground", "position", "outputs", "angles", 
 
 def check_system(system: System) -> None:
     """Raise an InputError that names the first thing wrong with the system's names or shapes."""
-    if not isinstance(system, System):
-        raise InputError(f"The system must be an instance of a subclass of System, not {system!r}.")
     try:
         _check_declarations(system)
         features = _check_shapes(system)
