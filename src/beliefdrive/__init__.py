@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from beliefdrive.planning import Plan as Plan
     from beliefdrive.planning import Planner as Planner
     from beliefdrive.planning import PlannerConfig as PlannerConfig
+    from beliefdrive.planning import VelocityCommand as VelocityCommand
     from beliefdrive.sim.collect import collect as collect
     from beliefdrive.sim.loop import simulate as simulate
     from beliefdrive.studies.ablation import ablate as ablate
@@ -53,7 +54,15 @@ _NAMES = {
     "learning.stages": ("Recipe",),
     "learning.training": ("TrainingInterrupted", "train"),
     "logs": ("Log", "read_log", "write_log"),
-    "planning": ("Command", "Controller", "Observation", "Plan", "Planner", "PlannerConfig"),
+    "planning": (
+        "Command",
+        "Controller",
+        "Observation",
+        "Plan",
+        "Planner",
+        "PlannerConfig",
+        "VelocityCommand",
+    ),
     "sim.collect": ("collect",),
     "sim.loop": ("simulate",),
     "studies.ablation": ("ablate",),

@@ -68,6 +68,7 @@ def workplace(tmp_path, monkeypatch, rzr_log, rzr_model_path):
     files = {
         "no_vy.csv": text.replace(",vy,", ",v,", 1),
         "no_steer.csv": text.replace("steer", "wheel"),
+        "percent.toml": '[channels]\nthrottle = { column = "throttle", scale = 100 }\n',
         "empty.csv": "",
         "short.csv": "\n".join(text.splitlines()[:100]),
         "typo.toml": VEHICLE + "trak = 1.5\n",
@@ -87,6 +88,7 @@ def workplace(tmp_path, monkeypatch, rzr_log, rzr_model_path):
     [
         ("train no_vy.csv --vehicle rzr --out out", "lacks the column 'vy'"),
         ("train no_steer.csv --vehicle rzr --out out", "lacks the column 'steer'"),
+        ("train good.csv --mapping percent.toml --vehicle rzr --out out", "'throttle' runs from 0 to"),
         ("train empty.csv --vehicle rzr --out out", "empty.csv"),
         ("train short.csv --vehicle rzr --out out", "too short"),
         ("train absent.csv --vehicle rzr --out out", "absent.csv"),

@@ -119,7 +119,7 @@ def test_any_free_vector_gives_parameters_within_bounds_and_stated_ones_stay():
     for extreme, friction in ((-50.0, 0.15), (50.0, 3.0)):
         changed = with_free_vector(car, jnp.full(len(vector), extreme), car.fixed)
         assert changed.friction == pytest.approx(friction, rel=1e-5)
-        assert changed.base_position == pytest.approx(RZR.base_to_rear_axle / RZR.wheelbase)
+        assert changed.cg_position == pytest.approx(RZR.cg_to_rear_axle / RZR.wheelbase)
 
 
 def test_measured_steering_takes_commands_only_with_a_stated_lag():

@@ -29,7 +29,7 @@ def train(
     logs
         CSV files.
     vehicle
-        rzr, or a TOML file with at least mass, wheelbase and max_steer.
+        rzr, or a TOML file. A car needs mass, wheelbase and max_steer.
     start_from
         A model to adapt to these logs, such as after a change of payload or tyres. It brings its vehicle.
     out

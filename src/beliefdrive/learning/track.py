@@ -34,6 +34,20 @@ def check_horizon(horizon: float, dt: float, most_steps: int) -> None:
         )
 
 
+def _check_ranges(system: System, log: Log) -> None:
+    """Percent or degrees would saturate the actuators, and train a wrong model without a sign of it."""
+    for name in (*system.columns, *system.ground):
+        if name in system.ranges and name in log.channels:
+            (low, high), values = system.ranges[name], log.channels[name]
+            # A sensor may read somewhat past its range, and may glitch.
+            slack = (high - low) / 4
+            if np.mean((values < low - slack) | (values > high + slack)) > 0.005:
+                raise InputError(
+                    f"{log.name}: '{name}' runs from {np.nanmin(values):g} to {np.nanmax(values):g}, but must "
+                    f"lie between {low:.3g} and {high:.3g}. Convert it, or give its scale in a mapping file."
+                )
+
+
 class Track:
     def __init__(self, system: System, log: Log, dt: float) -> None:
         needed = [
@@ -42,6 +56,7 @@ class Track:
             if name not in system.optional_controls
         ]
         log.require(*system.states, *needed)
+        _check_ranges(system, log)
         self.system, self.log, self.dt = system, log, dt
 
         def series(names: Iterable[str], absent: float = 0.0) -> Series:

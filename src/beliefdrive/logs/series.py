@@ -69,14 +69,16 @@ class Series:
     def history(self, times: Times) -> Values:
         """Values at rising times (their last axis), reading no row later than the last of them."""
         if len(self.time) == 0:
-            return np.full((*times.shape, self.values.shape[1]), np.nan)
+            return self.between_rows(times)
         newest = self.time[self.row_before(times[..., -1:])]
         between = self.between_rows(np.minimum(times, newest))
         return np.where((times > newest)[..., None], self.as_known_at(times), between)
 
     def between_rows(self, times: Times) -> Values:
         """Values by linear interpolation, held beyond the ends."""
-        return _interpolate(times, self.time, self.values)
+        if len(self.time) == 0:
+            return np.full((*times.shape, self.values.shape[1]), np.nan)
+        return _interpolate(times, *self._rows_around(times))
 
     def as_known_at(self, times: Times) -> Values:
         """Values extrapolated from the last two rows at or before each time: nothing later is read."""
@@ -87,7 +89,13 @@ class Series:
         return self.values[row] + ahead[..., None] * (self.values[row] - self.values[earlier])
 
     def held_means(self, edges: Times) -> Values:
-        return held_means(self.time, self.values, edges)
+        return held_means(*self._rows_around(edges), edges)
+
+    def _rows_around(self, times: Times) -> tuple[np.ndarray, np.ndarray]:
+        """Only the rows that matter, so that reading a long log in pieces takes no more than linear time."""
+        first, last = np.searchsorted(self.time, [times.min(), times.max()])
+        rows = slice(max(first - 1, 0), last + 1)
+        return self.time[rows], self.values[rows]
 
 
 def held_means(time: np.ndarray, values: np.ndarray, edges: Times) -> Values:

@@ -41,6 +41,13 @@ class Car(GroundVehicle):
     kind: ClassVar = "car"
     controls: ClassVar = ("throttle", "brake", "steer")
     forces: ClassVar = {"drive": 0.3, "front": 0.25, "rear": 0.25, "steering": 0.05}
+    ranges: ClassVar = {
+        **GroundVehicle.ranges,
+        "throttle": (-1, 1),
+        "brake": (0, 1),
+        "steer": (-1, 1),
+        "steer_measured": (-1, 1),
+    }
     optional_controls: ClassVar = ("brake",)
     symmetry: ClassVar = mirroring("front", "rear", "steering", "steer", "cornering", "understeer")
 

@@ -28,6 +28,7 @@ class GroundVehicle(System):
     """Its name in vehicle files and in model files."""
     states: ClassVar = ("x", "y", "yaw", "vx", "vy", "yaw_rate")
     ground: ClassVar = ("roll", "pitch")
+    ranges: ClassVar = {"roll": (-math.pi, math.pi), "pitch": (-math.pi / 2, math.pi / 2)}
     position: ClassVar = ("x", "y")
     outputs: ClassVar = ("x", "y", "yaw")
     angles: ClassVar = ("yaw",)

@@ -73,6 +73,8 @@ class System(eqx.Module):
     """States that a log may wrap at ±π."""
     optional_controls: ClassVar[tuple[str, ...]] = ()
     """Controls that read as zero in a log without them."""
+    ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    """What the columns of controls and ground may hold. A log far outside is in other units, and is refused."""
     symmetry: ClassVar[Symmetry] = Symmetry()
 
     # Dynamics

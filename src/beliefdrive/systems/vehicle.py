@@ -92,9 +92,8 @@ RZR = Vehicle(
     cg_height=0.65,
     cg_to_rear_axle=1.4,
     wheel_radius=0.32,
-    base_to_rear_axle=1.4,
 )
-"""A laden Polaris RZR S4 1000, logged at its centre of gravity. That and the body size are estimates."""
+"""A laden Polaris RZR S4 1000. Its body size and centre of gravity are estimates."""
 
 
 def read_vehicle(source: PathLike | Vehicle) -> Vehicle:
