@@ -38,12 +38,8 @@ class World:
     """The truth. The model is told nothing of its wind, its quadratic drag or its lagging rotors."""
 
     def __init__(self, seed: int) -> None:
-        self.rng, self.state, self.wind, self.thrust = (
-            np.random.default_rng(seed),
-            np.zeros(8),
-            np.zeros(3),
-            0.45,
-        )
+        self.rng = np.random.default_rng(seed)
+        self.state, self.wind, self.thrust = np.zeros(8), np.zeros(3), 0.45
 
     def fly(self, command: np.ndarray, h: float = DT / 5) -> np.ndarray:
         for _ in range(round(DT / h)):
@@ -52,17 +48,15 @@ class World:
             air, (roll, pitch) = self.state[3:6] - self.wind, self.state[6:]
             up = np.array([np.tan(pitch), -np.tan(roll) / np.cos(pitch), 1])
             push = 22 * self.thrust * up / np.linalg.norm(up) - (0.25 + 0.03 * np.linalg.norm(air)) * air
-            self.state += (
-                h * np.r_[self.state[3:6], push - (0, 0, 9.81), (command[1:] - (roll, pitch)) / 0.15]
-            )
+            tilting = (command[1:] - (roll, pitch)) / 0.15
+            self.state += h * np.r_[self.state[3:6], push - (0, 0, 9.81), tilting]
         return self.state + self.rng.normal(0, 0.003, 8)
 
 
 def log_flight(seed: int, rows: int = 1200) -> bd.Log:
     world = World(seed)
-    commands = np.repeat(HOVER + world.rng.normal(0, (0.09, 0.28, 0.28), (rows // 8, 3)), 8, 0).clip(
-        LOW, HIGH
-    )
+    held = HOVER + world.rng.normal(0, (0.09, 0.28, 0.28), (rows // 8, 3))
+    commands = np.repeat(held.clip(LOW, HIGH), 8, axis=0)
     states = [np.zeros(8), *map(world.fly, commands[:-1])]
     columns = dict(zip(Quadrotor.states + Quadrotor.controls, np.hstack([states, commands]).T, strict=True))
     return bd.Log(f"flight {seed}", np.linspace(0, (rows - 1) * DT, rows), columns)

@@ -5,7 +5,10 @@ import pytest
 from planning.test_costs import BODY
 
 from beliefdrive.errors import InputError
+from beliefdrive.planning.drivetrain import Limits
+from beliefdrive.planning.navigator import Navigator
 from beliefdrive.planning.route import Route
+from beliefdrive.terrain import Terrain
 
 
 def route(points, tolerance=None, heading=None, corridor=None):
@@ -53,3 +56,14 @@ def test_a_heading_adds_an_approach_unless_the_route_ends_that_way():
 def test_a_bad_route_is_refused(points, settings):
     with pytest.raises(InputError):
         route(points, **settings)
+
+
+@pytest.mark.parametrize(("missed_by", "legs_left"), [(0.3, 0), (1.5 * BODY.size.wheelbase, 1)])
+def test_a_waypoint_that_is_just_missed_counts_as_passed(missed_by, legs_left):
+    corner = route([(0, 0), (50, 0), (50, -50)])
+    navigator = Navigator(Terrain(np.zeros((300, 300)), 0.5, (-40, -80)), BODY)
+    navigator.set_route(corner)
+    limits = Limits(10.0, 2.0, 1.0, 4.0, BODY.turning_radius)
+    for x in range(60):
+        around = navigator.update(np.array([x, corner.pass_radius(0, 0, BODY) + missed_by]), 20.0, limits)
+    assert around.goal_leg == legs_left

@@ -9,7 +9,7 @@ from beliefdrive.planning.drivetrain import Limits
 from beliefdrive.planning.grids import Grid
 from beliefdrive.planning.ground import SurveyedGround
 from beliefdrive.planning.guidance import LegsAhead
-from beliefdrive.planning.legs import LegQueue
+from beliefdrive.planning.legs import Leg, LegQueue
 from beliefdrive.planning.route import HEADING_TOLERANCE, Point, Route
 from beliefdrive.terrain import Terrain
 
@@ -55,6 +55,7 @@ class Navigator:
     def rejoin(self) -> None:
         """Find the vehicle's place on the whole route afresh at the next update."""
         self._joined: Route | None = None
+        self._last_position: Point | None = None
         self._leg, self._queue, self.arrived = 0, None, False
 
     def on_map(self, position: Point) -> bool:
@@ -107,7 +108,14 @@ class Navigator:
                 if queue is None or resurveyed or not queue.present.covers(position):
                     queue = LegQueue(route, self._leg, position, self._ground.hazards, self._body, speed)
                     self._queue, self._snapshot_of = queue, None
-            if not math.dist(position, queue.present.end) < queue.present.pass_radius:
+            if not self._has_passed(queue.present, position):
+                self._last_position = position
                 return queue
             queue.drop_present()
             self._leg, entering = self._leg + 1, True
+
+    def _has_passed(self, leg: Leg, position: Point) -> bool:
+        """The best plans graze the pass radius. A vehicle that just misses it must not circle back."""
+        distance, last = math.dist(position, leg.end), self._last_position
+        leaving = leg.pass_radius > 0 and last is not None and distance > math.dist(last, leg.end)
+        return distance < leg.pass_radius + leaving * self._body.size.wheelbase
