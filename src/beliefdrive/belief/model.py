@@ -251,11 +251,16 @@ class BeliefModel(eqx.Module):
         if self.linear is None:
             following = system.step(state, effort, ground, jnp.zeros(len(system.forces)), self.dt)
         else:
-            following, rate = state, rate + jnp.dot(self.linear, self.regressors(state, effort, ground))
+            # Products of states are among the features, so without a bound a rollout can run away.
+            reach = (self.envelope.high - self.envelope.low) / 2
+            features = jnp.clip(
+                self.features(state, effort), self.envelope.low - reach, self.envelope.high + reach
+            )
+            following, rate = (
+                state,
+                rate + jnp.dot(self.linear, jnp.concatenate([features, ground, jnp.ones(1)])),
+            )
         return following + self.dt * body_axes(system, state) @ rate
-
-    def regressors(self, state: State, effort: Effort, ground: Ground) -> Float[Array, " features+ground+1"]:
-        return jnp.concatenate([self.features(state, effort), ground, jnp.ones(1)])
 
     def surprise(self, state: State, effort: Effort, ground: Ground, following: State) -> State:
         """By how much the physics alone misses `following`, along the body's axes."""

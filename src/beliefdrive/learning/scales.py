@@ -23,11 +23,16 @@ _LIMIT_IN_DEVIATIONS = 3.0
 def _along_the_log(model: BeliefModel, driven: Driven) -> tuple[Array, Array]:
     states = jnp.concatenate([driven.start.state[None], driven.truth[:-1]])
     steps = (states, driven.efforts, driven.ground, driven.truth)
-    return jax.lax.map(lambda step: (model.regressors(*step[:3]), model.surprise(*step)), steps)
+
+    def measure(step: tuple[Array, Array, Array, Array]) -> tuple[Array, Array]:
+        state, effort, ground, _ = step
+        return jnp.concatenate([model.features(state, effort), ground, jnp.ones(1)]), model.surprise(*step)
+
+    return jax.lax.map(measure, steps)
 
 
 def _samples(model: BeliefModel, examples: Examples, rows: Rows) -> list[Float[np.ndarray, "n values"]]:
-    """The regressors, which begin with the features, and the physics' surprise, at logged states."""
+    """At logged states: the features followed by the ground and a 1, and the physics' surprise."""
     parts = _along_the_log(model, actuated(model, take(examples, thinned(rows, _WINDOWS))))
     return [part[:, 1:].reshape(-1, part.shape[-1]) if part.shape[1] > 1 else part[:, 0] for part in parts]
 
@@ -52,10 +57,10 @@ def with_state_space(model: BeliefModel, examples: Examples, rows: Rows) -> Beli
     rates = surprise.astype(np.float64) / model.dt
     if model.linear is not None:
         linear: Any = np.linalg.lstsq(regressors.astype(np.float64), rates, rcond=1e-5)[0]
-        model, rates = (
-            dataclasses.replace(model, linear=linear.T.astype(np.float32)),
-            rates - regressors @ linear,
+        model = dataclasses.replace(
+            model, linear=linear.T.astype(np.float32), envelope=envelope_of(model, examples, rows)
         )
+        rates = rates - regressors @ linear
     corrected = model.system.indices(model.architecture.force_names(model.system))
     limits = _LIMIT_IN_DEVIATIONS * np.sqrt(np.mean(rates[:, corrected] ** 2, axis=0)) + 1e-6
     return dataclasses.replace(model, force_limits=limits.astype(np.float32))

@@ -35,7 +35,7 @@ def draw_scores(figure: Figure | SubFigure, evaluation: Evaluation) -> None:
     style.dress_chart(error, "Position error", ahead, "mean error (m)")
     # The constant turn rate soon leaves the chart, where it would flatten all else.
     error.set_ylim(0, 1.6 * max(evaluation.curves.radius.max(), evaluation.curves.physics_error.max()))
-    error.legend(loc="upper left", frameon=False, fontsize=9)
+    error.legend(loc="upper left", edgecolor="none", framealpha=0.9, fontsize=9)
 
     coverage.plot(offset, 100 * evaluation.curves.coverage, label="model", **line)
     coverage.axhline(95, color=style.INK, linewidth=0.9, linestyle=":", label="target, 95%")

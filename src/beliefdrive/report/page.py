@@ -151,7 +151,7 @@ def _ablation_section(ablation: Ablation) -> Section:
     ablation_figures.draw_variants(figure, ablation)
     caption = "Means at the horizon, with 95% intervals over seeds and time. The line marks the default."
     return Section(
-        heading="Ablation",
+        heading="What each part is worth",
         verdict=ablation.verdict,
         tone="plain",
         subject=ablation.subject,
