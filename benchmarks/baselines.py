@@ -29,7 +29,7 @@ class Baseline(NamedTuple):
 
 
 def bicycle(data: TrainingSet, vehicle: Vehicle, dt: float) -> Baseline:
-    """A kinematic bicycle with understeer, side slip, steering lag and offset, drive, brake, drag and slope."""
+    """A kinematic bicycle with understeer, slip, steering lag and offset, drive, brake, drag and slope."""
     speed = np.sqrt(GRAVITY * vehicle.wheelbase)
 
     def rollout(p: dict[str, Array], window: Window) -> Array:
@@ -54,9 +54,23 @@ def bicycle(data: TrainingSet, vehicle: Vehicle, dt: float) -> Baseline:
 
         return jax.lax.scan(step, window.states[-1, 3:], (commands, ground))[1]
 
-    names = (
-        "gain offset drive fade brake slope rolling drag air scrub understeer lag lever slip mount".split()
-    )  # noqa: SIM905
+    names = [
+        "gain",
+        "offset",
+        "drive",
+        "fade",
+        "brake",
+        "slope",
+        "rolling",
+        "drag",
+        "air",
+        "scrub",
+        "understeer",
+        "lag",
+        "lever",
+        "slip",
+        "mount",
+    ]
     return _fit(rollout, {name: jnp.zeros(()) for name in names}, data, dt, rate=2e-2)
 
 

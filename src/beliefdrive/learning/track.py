@@ -43,8 +43,8 @@ def _check_ranges(system: System, log: Log) -> None:
             slack = (high - low) / 4
             if np.mean((values < low - slack) | (values > high + slack)) > 0.005:
                 raise InputError(
-                    f"{log.name}: '{name}' runs from {np.nanmin(values):g} to {np.nanmax(values):g}, but must "
-                    f"lie between {low:.3g} and {high:.3g}. Convert it, or give its scale in a mapping file."
+                    f"{log.name}: '{name}' runs from {np.nanmin(values):g} to {np.nanmax(values):g}, but "
+                    f"must lie between {low:.3g} and {high:.3g}. Convert it, or scale it in a mapping file."
                 )
 
 

@@ -74,7 +74,7 @@ class System(eqx.Module):
     optional_controls: ClassVar[tuple[str, ...]] = ()
     """Controls that read as zero in a log without them."""
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
-    """What the columns of controls and ground may hold. A log far outside is in other units, and is refused."""
+    """What the columns of controls and ground may hold. A log far outside has other units."""
     symmetry: ClassVar[Symmetry] = Symmetry()
 
     # Dynamics
