@@ -148,5 +148,16 @@ def test_little_is_imported(code, unwanted):
     subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)
 
 
+@pytest.mark.parametrize(
+    ("command", "extra"),
+    [("demo", "sim"), ("simulate demo --model rzr", "sim"), ("evaluate rzr log.csv --out scores", "report")],
+)
+def test_a_missing_extra_is_named(tmp_path, command, extra):
+    hide = "import sys; sys.modules.update(mujoco=None, jinja2=None)"
+    code = f"{hide}; from beliefdrive.cli import main; sys.exit(main({command.split()}))"
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.split()[-1]) == (2, f"'.[{extra}]'")
+
+
 def test_every_public_name_exists():
     assert all(getattr(bd, name).__name__ == name for name in bd.__all__)

@@ -23,6 +23,8 @@ def demo(*, out: Path = Path("demo"), seed: Seed = 0, json: Json = False) -> Non
     """
     import io
 
+    import mujoco  # noqa: F401 (first, since its extra brings the report's too)
+
     from beliefdrive.files import write_atomically
     from beliefdrive.report import overview_figure, write_report
 
@@ -108,6 +110,8 @@ def simulate(
     out
         A folder for log.csv and report.html.
     """
+    import mujoco  # noqa: F401 (first, since its extra brings the report's too)
+
     from beliefdrive.report import write_report
     from beliefdrive.systems.vehicle import read_vehicle
 
