@@ -8,7 +8,6 @@ import numpy as np
 from real_sets import real_sets, subset
 
 import beliefdrive as bd
-from beliefdrive.belief.window import HISTORY
 from beliefdrive.learning.evaluation import EVERY
 from beliefdrive.learning.prediction import Forecaster
 from beliefdrive.learning.scores import position_scores
@@ -24,8 +23,7 @@ def scores_on(
     """Each window's error, coverage and NLL at the horizon, and its coverage at a fifth of that."""
     forecaster = Forecaster(model, log, None)
     track, steps = forecaster.track, len(forecaster.offsets)
-    starts = track.starts(HISTORY, EVERY, model.horizon, with_truth=True)
-    starts = starts[model.system.underway(track.start_states(starts))]
+    starts = track.scored_starts(EVERY, model.horizon)
     truth, ours = track.truth(starts, forecaster.offsets), forecaster.forecast(starts, [0, 1])
     windows, frames = track.windows(starts, steps)
     misses = {"beliefdrive": (truth[..., :2] - ours.mean, ours.cov)}

@@ -1,5 +1,6 @@
 """Open-loop predictions along a log."""
 
+import copy
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -89,6 +90,12 @@ class Forecaster:
         self.model = model.reading(log.channels)
         self.track = Track(self.model.system, log, model.dt)
         self.offsets = np.append(model.dt * np.arange(1, steps_in(self.horizon, model.dt)), self.horizon)
+
+    def using(self, model: BeliefModel) -> "Forecaster":
+        """A forecaster on the same track, for another model that reads the same columns."""
+        other = copy.copy(self)
+        other.model = model
+        return other
 
     def forecast(
         self, starts: Starts, states: list[int], done: Callable[[float], None] | None = None

@@ -43,18 +43,16 @@ def evaluate(
         progress("Scoring", (logs_done + share) / len(read))
 
     for done, log in enumerate(read):
-        forecaster, physics = (Forecaster(each, log, horizon) for each in (model, physics_only(model)))
+        forecaster = Forecaster(model, log, horizon)
         track, offsets = forecaster.track, forecaster.offsets
-        starts = track.starts(HISTORY, EVERY, forecaster.horizon, with_truth=True)
-        if len(starts):
-            starts = starts[system.underway(track.start_states(starts))]
+        starts = track.scored_starts(EVERY, forecaster.horizon)
         if len(starts) == 0:
             continue
-        truth = track.truth(starts, offsets)[..., position]
+        first, truth = track.start_states(starts), track.truth(starts, offsets)[..., position]
         forecast = forecaster.forecast(starts, position, partial(report, done))
         rivals = (
-            physics.forecast(starts, position).mean,
-            system.coast(track.start_states(starts), offsets)[..., position],
+            forecaster.using(physics_only(forecaster.model)).forecast(starts, position).mean,
+            system.coast(first, offsets)[..., position],
         )
         scores = Scores(
             *position_scores(truth - forecast.mean, forecast.cov),
@@ -62,7 +60,7 @@ def evaluate(
         )
         totals.append(np.sum(scores, axis=1))
         finals.append(take(scores, (np.arange(len(starts)), -1)))
-        path = np.concatenate([track.start_states(starts)[:, None, position], truth], axis=1)
+        path = np.concatenate([first[:, None, position], truth], axis=1)
         speeds.append(np.linalg.norm(np.diff(path, axis=1), axis=-1).sum(axis=1) / forecaster.horizon)
         novelties.append(forecast.novelty)
         for row in _worst_apart(scores.error[:, -1], starts, forecaster.horizon):

@@ -78,6 +78,11 @@ class Track:
             usable & (self._states.spans(starts, ends) if with_truth else self._states.fresh_at(starts))
         ]
 
+    def scored_starts(self, every: float, horizon: float) -> Starts:
+        """The starts that have a full history and a logged outcome, and at which the system is under way."""
+        starts = self.starts(HISTORY, every, horizon, with_truth=True)
+        return starts[self.system.underway(self.start_states(starts))] if len(starts) else starts
+
     def start_states(self, starts: Starts) -> Float[np.ndarray, "n states"]:
         return self._states.as_known_at(starts)
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 from matplotlib.figure import Figure, SubFigure
 
-from beliefdrive.learning.scores import region_size
 from beliefdrive.report import style
+from beliefdrive.report.track import ellipse
 
 if TYPE_CHECKING:
     from beliefdrive.learning.evaluation import Evaluation
@@ -55,13 +54,7 @@ def draw_worst(figure: Figure, evaluation: Evaluation) -> None:
         figure.subplots(1, len(evaluation.worst), squeeze=False)[0], evaluation.worst, strict=True
     ):
         truth, mean = (path[:, :2] - miss.truth[0, :2] for path in (miss.truth, miss.mean))
-        angle = np.linspace(0, 2 * np.pi, 80)
-        rim = (
-            np.sqrt(region_size(2))
-            * np.linalg.cholesky(miss.final_cov[:2, :2])
-            @ [np.cos(angle), np.sin(angle)]
-        )
-        axes.fill(*(mean[-1, :, None] + rim), color=style.BLUE, alpha=0.15, linewidth=0)
+        axes.fill(*ellipse(mean[-1], miss.final_cov).T, color=style.BLUE, alpha=0.15, linewidth=0)
         for path, colour, label in ((truth, style.INK, "logged"), (mean, style.BLUE, "predicted")):
             axes.plot(*path.T, color=colour, marker="o", markersize=4, markevery=[-1], label=label)
         axes.set_aspect("equal", adjustable="datalim")

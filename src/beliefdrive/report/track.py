@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from beliefdrive.learning.scores import region_size
+
 if TYPE_CHECKING:
     from beliefdrive.sim.run import Run, Tube
 
 Array = NDArray[np.float64]
-
-# Squared Mahalanobis radius that holds 95% of a 2-D Gaussian.
-_CHI2_95 = -2 * math.log(0.05)
 
 
 class Track(NamedTuple):
@@ -48,7 +46,7 @@ def ellipse(mean: Array, cov: Array) -> Array:
     variances, directions = np.linalg.eigh(cov[:2, :2])
     angle = np.linspace(0, 2 * np.pi, 64, endpoint=False)
     circle = np.column_stack([np.cos(angle), np.sin(angle)])
-    return mean[:2] + (circle * np.sqrt(_CHI2_95 * variances.clip(0))) @ directions.T
+    return mean[:2] + (circle * np.sqrt(region_size(2) * variances.clip(0))) @ directions.T
 
 
 def spaced_ellipses(tube: Tube, spacing: float) -> list[Array]:

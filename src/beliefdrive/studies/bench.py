@@ -12,6 +12,7 @@ from beliefdrive.kernel import ENGINES
 from beliefdrive.kernel.pool import available_cores
 from beliefdrive.planning import Observation, Planner, PlannerConfig
 from beliefdrive.progress import Progress, silent
+from beliefdrive.systems.vehicle import GRAVITY
 from beliefdrive.terrain import Terrain
 
 _WARM_UP = 5
@@ -55,7 +56,7 @@ def run_bench(
     if cycles < _ROUNDS:
         raise InputError(f"cycles is {cycles}, but must be at least {_ROUNDS}.")
     size = model.system.vehicle.wheelbase  # type: ignore[attr-defined]
-    terrain, speed = _woodland(size, np.random.default_rng(seed)), 1.5 * np.sqrt(9.81 * size)
+    terrain, speed = _woodland(size, np.random.default_rng(seed)), 1.5 * np.sqrt(GRAVITY * size)
     planners = {}
     for engine in ENGINES:
         progress(f"Compiling for {engine}", 0.0)

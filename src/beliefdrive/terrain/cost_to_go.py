@@ -18,22 +18,13 @@ _TOLERANCE = 0.05
 _ROWS_PER_SLICE = 96
 
 
-def cost_to_go(cell_cost: Layer, target: tuple[int, int]) -> Layer:
+def cost_to_go_in_slices(cell_cost: Layer, target: tuple[int, int]) -> Generator[None, None, Layer]:
     """The cost to the cell `target`, where crossing a cell costs `cell_cost` (infinite or NaN if blocked).
 
     A cell with no way to the target takes the value of the nearest that has one, plus the way there, so
     that the field is finite and leads out of obstacles.
+    It is a generator that pauses often, so that a control loop can spread it over its cycles.
     """
-    slices = cost_to_go_in_slices(cell_cost, target)
-    while True:
-        try:
-            next(slices)
-        except StopIteration as finished:
-            return finished.value
-
-
-def cost_to_go_in_slices(cell_cost: Layer, target: tuple[int, int]) -> Generator[None, None, Layer]:
-    """`cost_to_go` as a generator that pauses often, so that a control loop can spread it over its cycles."""
     cost = np.pad(np.fmin(cell_cost, _FAR).astype(np.float64), 1, constant_values=_FAR)
     total = np.full(cost.shape, _FAR)
     total[target[0] + 1, target[1] + 1] = 0.0
