@@ -138,3 +138,43 @@ def test_reads_that_share_a_loop_and_reads_that_follow_from_them():
     rng = np.random.default_rng(0)
     table, starts = Table(np.float32(rng.integers(9, size=50))), rng.integers(-5, 55, (21, 5), np.int32)
     assert_agrees(function, table, starts, widths=(1, 4, 8, 16))
+
+
+def blend_all(table, sample):
+    return [table.blend(*sample, count) for count in COUNTS]
+
+
+@pytest.mark.parametrize(
+    "options", [{"width": 1}, {"width": 4}, {"width": 8}, {"width": 16}, {"engine": "xla"}]
+)
+def test_a_blend_is_the_weighted_sum_of_its_reads(options):
+    values, rng = normal(200), np.random.default_rng(0)
+    starts = np.append(EXTREMES, rng.integers(-20, 220, 103)).astype(np.int32).reshape(-1, 3)
+    weights = rng.standard_normal(starts.shape, np.float32)
+    results = build(blend_all, Table(values[:16]), (starts, weights), **options)(
+        Table(values), (starts, weights)
+    )
+    for count, result in zip(COUNTS, results, strict=True):
+        truth = np.einsum("nk,nkc->nc", weights, expected(values, starts, count))
+        np.testing.assert_allclose(result, truth, atol=1e-5)
+
+
+def test_blends_of_shared_positions_or_weights_in_batches_and_in_branches():
+    def function(shared, start):
+        (table, fixed, weights), own = shared, start + jnp.arange(2)
+        return [
+            table.blend(own, weights, 8, 8)[np.array([1, 6])],
+            table.blend(fixed, weights * start, 4),
+            table.blend(fixed, weights, 2, 2),
+            jax.vmap(lambda offset: table.blend(own + offset, weights, 8))(jnp.arange(3)),
+            jax.vmap(lambda factor: table.blend(own, factor * weights, 2))(jnp.arange(3)),
+            jax.lax.cond(start > 3, lambda: table.blend(own, weights, 2), lambda: table.read(2, 2)),
+        ]
+
+    shared = Table(normal(64)), np.int32([3, 5]), normal(2)
+    assert_agrees(function, shared, np.arange(-2, 20, dtype=np.int32))
+
+
+def test_a_blend_needs_a_weight_for_each_start():
+    with pytest.raises(InputError, match="a weight for each start"):
+        Table(normal(16)).blend(np.int32([0, 1]), [1.0], 2)

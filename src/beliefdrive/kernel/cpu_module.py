@@ -20,9 +20,9 @@ from beliefdrive.kernel.writer import Writer
 _COMMON = "ptr noalias %shared, ptr noalias %sources, ptr noalias %uniform"
 _RUN = f"{_COMMON}, ptr noalias %scratch, ptr noalias %output, ptr %next, i32 %count, i64 %stride"
 _FLUSH_DENORMALS = 0x8040  # MXCSR's FTZ and DAZ bits
-_STAGE = 3200
+_STAGE = 2400
 """Nodes in a stage of a long loop. Their instructions fit in the cache of decoded ones."""
-_RUN_OF_STEPS = 25
+_RUN_OF_STEPS = 10
 """A stage runs so many steps at a time. What it hands on stays in the second-level cache."""
 
 

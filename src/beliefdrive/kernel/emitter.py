@@ -238,21 +238,22 @@ class Emitter:
         alike: dict[tuple, list[Node]] = defaultdict(list)
         for node in nodes:
             used = tuple(channel.detail for channel in self._channels(node))
-            alike[*node.detail, used, self._lanes(node)].append(node)
-        for (slot, count, _, used, lanes), group in alike.items():
+            alike[*node.detail, len(node.args), used, self._lanes(node)].append(node)
+        for (slot, count, _, arity, used, lanes), group in alike.items():
             base = self.out.let(f"load ptr, ptr {self.out.offset('%sources', 2 * slot, 2)}")
-            if lanes == 1 or len(group) < MIN_LOOPED_READS:
+            if arity == 1 and (lanes == 1 or len(group) < MIN_LOOPED_READS):
                 for node in group:
                     values = reads.read(self.out, base, self._use(node.args[0], lanes), count, used, lanes)
                     self._values.update({channel: values[channel.detail] for channel in self._channels(node)})
                 continue
             channels = [channel for node in group for channel in self._channels(node)]
             for node in group + channels:
-                self._allocate(node, 1)
+                self._allocate(node, arity if node.op == "read" else 1)
             for node in group:
-                self.out.store(self._use(node.args[0], lanes), self.address(node, 0), "i32", lanes)
-            starts, results = self.address(group[0], 0), self.address(channels[0], 0)
-            reads.read_in_loop(self.out, base, starts, results, len(group), count, used)
+                for index, arg in enumerate(node.args):
+                    self.out.store(self._use(arg, lanes), self.address(node, index), arg.kind, lanes)
+            args, results = self.address(group[0], 0), self.address(channels[0], 0)
+            reads.read_in_loop(self.out, base, args, arity, results, len(group), count, used)
 
     def _channels(self, read: Node) -> list[Node]:
         return sorted(self.schedule.users[read], key=lambda channel: channel.detail)

@@ -67,7 +67,7 @@ def _sample_leaf(graph: Graph, source: Source, leaf: Leaf) -> Nodes:
 
 def _values(value: Any, use: str) -> Nodes:
     if isinstance(value, Source):
-        raise UnsupportedOperation(f"{use} a Table's values, which only Table.read may touch")
+        raise UnsupportedOperation(f"{use} a Table's values, which only Table.read and Table.blend may touch")
     return value
 
 
@@ -83,7 +83,7 @@ def _unflatten(nodes: Sequence[Node], like: Sequence[Nodes]) -> list[Nodes]:
 class _Walker:
     def __init__(self, target: Target) -> None:
         self.graph = Graph(special_functions=target.is_gpu)
-        self.accumulators = target.accumulators
+        self.target = target
         self.longest_reads: dict[int, int] = {}
 
     def run(self, jaxpr: Any, inputs: Sequence[Any]) -> list[Any]:
@@ -115,7 +115,7 @@ class _Walker:
             raise UnsupportedOperation(f"the JAX operation '{name}'")
         if name == "scatter" and params["update_jaxpr"] is not None and params["update_jaxpr"].eqns:
             raise UnsupportedOperation("a scatter that applies a function")
-        if name == "table_read":
+        if name in ("table_read", "table_blend"):
             if not isinstance(inputs[0], Source):
                 raise UnsupportedOperation("reading a Table that is not part of `shared`")
             slot = inputs[0].slot
@@ -124,9 +124,7 @@ class _Walker:
             inputs = [_values(value, f"'{name}' of") for value in inputs]
         result = equation.outvars[0].aval
         kind_of(result.dtype)
-        results = RULES[name](
-            Call(self.graph, params, result.shape, result.dtype, self.accumulators), *inputs
-        )
+        results = RULES[name](Call(self.graph, params, result.shape, result.dtype, self.target), *inputs)
         return results if equation.primitive.multiple_results else [np.asarray(results, object)]
 
     def _cond(self, branches: Sequence[Any], index: Node, inputs: list[Any]) -> list[Nodes]:

@@ -47,8 +47,16 @@ class Source(NamedTuple):
 
     def read(self, start: Node, count: int, unit: int = 1) -> list[Node]:
         """`count` words from `start` · `unit` on, as floats. They must lie inside the array."""
-        read = start.graph.node("read", "", (start * unit,), (self.slot, count, unit))
-        return [start.graph.node("channel", "f32", (read,), index) for index in range(count)]
+        return self._channels((start * unit,), count, unit)
+
+    def blend(self, starts: Sequence[Node], weights: Sequence[Node], count: int, unit: int) -> list[Node]:
+        """The weighted sum of such reads, as one read whose arguments are the starts and then the weights."""
+        return self._channels((*(start * unit for start in starts), *weights), count, unit)
+
+    def _channels(self, args: tuple[Node, ...], count: int, unit: int) -> list[Node]:
+        graph = args[0].graph
+        read = graph.node("read", "", args, (self.slot, count, unit))
+        return [graph.node("channel", "f32", (read,), index) for index in range(count)]
 
 
 @dataclass(eq=False)

@@ -10,6 +10,7 @@ from beliefdrive.kernel import elementwise, indexing, products, reductions
 from beliefdrive.kernel.arrays import Nodes, array_of, constants, each, kind_of
 from beliefdrive.kernel.elementwise import ELEMENTWISE
 from beliefdrive.kernel.graph import Graph, Node
+from beliefdrive.kernel.target import Target
 
 
 class Call(NamedTuple):
@@ -19,7 +20,7 @@ class Call(NamedTuple):
     params: dict[str, Any]
     shape: tuple[int, ...]  # of the first result
     dtype: Any
-    accumulators: int
+    target: Target
 
     @property
     def kind(self) -> str:
@@ -108,7 +109,7 @@ def _bitcast(call: Call, x: Nodes) -> Nodes:
 
 def _dot_general(call: Call, a: Nodes, b: Nodes) -> Nodes:
     return products.dot_general(
-        call.graph, a, b, call.params["dimension_numbers"], call.kind, call.accumulators
+        call.graph, a, b, call.params["dimension_numbers"], call.kind, call.target.accumulators
     )
 
 
@@ -127,11 +128,25 @@ def _platform_index(call: Call) -> Nodes:
     return constants(call.graph, index, call.dtype)
 
 
+def _inside(call: Call, table: Any, start: Node) -> Node:
+    return start.clip(0, (table.length(call.graph) - call.params["count"]) / call.params["unit"])
+
+
 def _table_read(call: Call, table: Any, starts: Nodes) -> Nodes:
-    count, unit = call.params["count"], call.params["unit"]
-    last = (table.length(call.graph) - count) / unit
-    reads = (table.read(start.clip(0, last), count, unit) for start in starts.flat)
+    reads = (table.read(_inside(call, table, start), **call.params) for start in starts.flat)
     return array_of((node for read in reads for node in read), call.shape)
+
+
+def _table_blend(call: Call, table: Any, starts: Nodes, weights: Nodes) -> Nodes:
+    def blend(starts: Nodes, weights: Nodes) -> list[Node]:
+        inside = [_inside(call, table, start) for start in starts]
+        if call.target.width > 1 and any(start.varying for start in inside):
+            return table.blend(inside, list(weights), **call.params)
+        rows = np.array([table.read(start, **call.params) for start in inside], object)
+        return list(weights @ rows)
+
+    rows = (array.reshape(-1, starts.shape[-1]) for array in (starts, weights))
+    return array_of((node for nodes in map(blend, *rows) for node in nodes), call.shape)
 
 
 RULES: dict[str, Rule] = {
@@ -174,4 +189,5 @@ RULES: dict[str, Rule] = {
     "dot_general": _dot_general,
     "platform_index": _platform_index,
     "table_read": _table_read,
+    "table_blend": _table_blend,
 }

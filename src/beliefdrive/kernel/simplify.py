@@ -86,6 +86,12 @@ def _mul(a: Node, b: Node) -> Node | None:
         return a
     if b.equals(-1):
         return -a
+    # (x · u) · v = x · (u · v), where u · v leaves the loop.
+    for product, factor in ((a, b), (b, a)):
+        if product.op == "mul" and product.varying and not factor.varying:
+            varying, shared = sorted(product.args, key=lambda arg: not arg.varying)
+            if not shared.varying:
+                return varying * (shared * factor)
     # Signs move outward, where a sum absorbs them and x · y is shared with (−x) · y.
     if a.op == "neg" and a.scope >= b.scope:
         return -(a.args[0] * b)

@@ -1,5 +1,6 @@
 """Large read-only arrays, such as maps, that a kernel reads in place."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -21,7 +22,7 @@ class Table:
     """A flat float32 array whose length may change between calls of a kernel.
 
     The array is not copied, so leave it unchanged while it is in use and wrap a new one instead.
-    Inside the function use `read` alone: `values.shape` is the example's, frozen at compile time.
+    Inside the function use `read` and `blend` alone: `values.shape` is the example's, frozen at compile time.
     """
 
     __slots__ = ("values",)
@@ -34,13 +35,27 @@ class Table:
 
     def read(self, start: Any, count: int, unit: int = 1) -> jax.Array:
         """`count` values from `start` · `unit` on, with `start` clamped so that all lie inside the table."""
+        return table_read.bind(
+            self.values, self._checked(start, count, unit), count=int(count), unit=int(unit)
+        )
+
+    def blend(self, starts: Any, weights: Any, count: int, unit: int = 1) -> jax.Array:
+        """Σₖ weightsₖ · read(startsₖ), as in an interpolation. On a CPU it transposes only the sum."""
+        starts, weights = self._checked(starts, count, unit), jnp.asarray(weights, jnp.float32)
+        if starts.shape != weights.shape or starts.ndim != 1 or not starts.size:
+            raise InputError(
+                f"A blend takes a weight for each start, not {weights.shape} for {starts.shape}."
+            )
+        return table_blend.bind(self.values, starts, weights, count=int(count), unit=int(unit))
+
+    def _checked(self, start: Any, count: int, unit: int) -> jax.Array:
         start = jnp.asarray(start)
         if not jnp.issubdtype(start.dtype, jnp.signedinteger):
             raise InputError(f"A table position must be an int32, not {start.dtype}.")
         if min(count, unit) < 1:
             raise InputError(f"A table read takes at least one value, not {min(count, unit)}.")
         check_length(self.values, count)
-        return table_read.bind(self.values, start.astype(jnp.int32), count=int(count), unit=int(unit))
+        return start.astype(jnp.int32)
 
     def tree_flatten(self) -> tuple[tuple[Any], None]:
         return (self.values,), None
@@ -90,18 +105,29 @@ def _gather(values: Any, start: Any, *, count: int, unit: int) -> jax.Array:
     return jax.lax.gather(values, first[..., None], dimensions, (count,), mode="promise_in_bounds")
 
 
-def _batch(arguments: tuple[Any, Any], axes: tuple[int | None, int | None], **sizes: int) -> tuple[Any, int]:
-    if axes[0] is None and axes[1] is not None:
-        return table_read.bind(*arguments, **sizes), axes[1]
-    # vmap of a `cond` batches every operand, tables included.
-    return jax.vmap(lambda values, start: _gather(values, start, **sizes), axes)(*arguments), 0
+def _blend(values: Any, starts: Any, weights: Any, **sizes: int) -> jax.Array:
+    return jnp.sum(weights[..., None] * _gather(values, starts, **sizes), axis=-2)
 
 
-# A primitive of its own, because JAX's indexing writes the array's length into the jaxpr.
-table_read = Primitive("table_read")
-table_read.def_impl(_gather)
-table_read.def_abstract_eval(
-    lambda values, start, *, count, unit: jax.core.ShapedArray((*start.shape, count), values.dtype)
-)
-mlir.register_lowering(table_read, mlir.lower_fun(_gather, multiple_results=False))
-batching.primitive_batchers[table_read] = _batch
+def _primitive(name: str, function: Callable[..., jax.Array], summed_axes: int) -> Primitive:
+    """JAX's own indexing would write the array's length into the jaxpr."""
+    primitive = Primitive(name)
+
+    def shape(values: Any, starts: Any, *_: Any, count: int, unit: int) -> Any:
+        return jax.core.ShapedArray((*starts.shape[: starts.ndim - summed_axes], count), values.dtype)
+
+    def batch(arguments: tuple[Any, ...], axes: tuple[int | None, ...], **sizes: int) -> tuple[Any, int]:
+        if axes[0] is not None:  # vmap of a `cond` batches every operand, tables included
+            return jax.vmap(functools.partial(function, **sizes), axes)(*arguments), 0
+        in_front = jax.vmap(lambda *operands: operands, axes[1:])(*arguments[1:])
+        return primitive.bind(arguments[0], *in_front, **sizes), 0
+
+    primitive.def_impl(function)
+    primitive.def_abstract_eval(shape)
+    mlir.register_lowering(primitive, mlir.lower_fun(function, multiple_results=False))
+    batching.primitive_batchers[primitive] = batch
+    return primitive
+
+
+table_read = _primitive("table_read", _gather, summed_axes=0)
+table_blend = _primitive("table_blend", _blend, summed_axes=1)

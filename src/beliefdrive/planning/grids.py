@@ -22,10 +22,9 @@ def interpolate(
 ) -> Float[Array, " channels"]:
     """Bilinear values of a grid with interleaved channels."""
     cell, width, across, up = _locate(placement, x, y)
-    # Two neighbours in a row lie side by side in memory, so four corners take two reads.
-    below, above = (table.read(first_cell + cell + step, 2 * channels, channels) for step in (0, width))
-    pair = below + up * (above - below)
-    return pair[:channels] + across * (pair[channels:] - pair[:channels])
+    corners = first_cell + cell + jnp.stack([0, 1, width, width + 1])
+    weights = jnp.outer(jnp.stack([1 - up, up]), jnp.stack([1 - across, across]))
+    return table.blend(corners, weights.ravel(), channels, channels)
 
 
 @jax.jit  # so that it is traced once, like `Grid.at`: tracing is most of a warm start
@@ -35,15 +34,16 @@ def _locate(placement: Placement, x: Array, y: Array) -> tuple[Array, Array, Arr
     Beyond the grid's edge the outermost cells hold.
     """
     corner_x, corner_y, per_metre, columns, rows = jnp.asarray(placement)
-    column = jnp.clip((x - corner_x) * per_metre, 0, (columns - 1) * _JUST_UNDER)
-    row = jnp.clip((y - corner_y) * per_metre, 0, (rows - 1) * _JUST_UNDER)
-    left, lower, width = jnp.floor(column), jnp.floor(row), columns.astype(jnp.int32)
-    return _as_integer(lower) * width + _as_integer(left), width, column - left, row - lower
+    left, across = _split(jnp.clip(x * per_metre - corner_x * per_metre, 0, (columns - 1) * _JUST_UNDER))
+    lower, up = _split(jnp.clip(y * per_metre - corner_y * per_metre, 0, (rows - 1) * _JUST_UNDER))
+    width = columns.astype(jnp.int32)
+    return lower * width + left, width, across, up
 
 
-def _as_integer(whole: Array) -> Array:
-    """Adding 2²³ leaves a smaller whole number in a float's last 23 bits. `astype` would also saturate."""
-    return (whole + 2.0**23).view(jnp.int32) & (2**23 - 1)
+def _split(place: Array) -> tuple[Array, Array]:
+    """The whole part and the rest. Adding 2²³ leaves the first in the low bits: `astype` is slower."""
+    whole = jnp.floor(place)
+    return (whole + 2.0**23).view(jnp.int32) & (2**23 - 1), place - whole
 
 
 class Grid(NamedTuple):

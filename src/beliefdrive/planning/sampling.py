@@ -61,7 +61,10 @@ def draw_samples(count: int, steps: int, space: ActionSpace, rng: np.random.Gene
     lot = rng.random(count, np.float32)
     onset[:2], noise[:2], reverses[:2], lot[:2] = steps, 0, False, 0.5 * np.arange(count)[:2]
     floats = (part.astype(np.float32) for part in (onset, held, noise))
-    return Sample._make([np.arange(count, dtype=np.uint32), *floats, reverses, lot])
+    # Samples that are alike go side by side, where they read the same cache lines of the map.
+    number, sizes = np.arange(count, dtype=np.uint32), np.floor(np.log2(noise + _FINEST_NOISE**2) / 2)
+    order = np.lexsort((lot, *sizes.T, *(onset < steps).T, number >= 2))
+    return Sample._make(part[order] for part in (number, *floats, reverses, lot))
 
 
 def noise_basis(steps: int) -> Float[np.ndarray, "steps frequencies"]:
