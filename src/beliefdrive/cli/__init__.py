@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -19,6 +21,7 @@ _EXTRAS = {
     "rosbags": "bags",
     "viser": "view",
 }
+_YOUNG_OBJECTS = 10_000
 
 app = App(
     name="beliefdrive",
@@ -35,6 +38,9 @@ for order, command in enumerate(command for group in _GROUPS for command in grou
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. A user's mistake prints one message and gives 2."""
+    # Scanning JAX's objects for garbage would take a third of a second at the start, and again at the end.
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
     try:
         app(arguments, print_error=False, exit_on_error=False)
     except (BeliefdriveError, CycloptsError) as error:

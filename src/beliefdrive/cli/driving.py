@@ -102,8 +102,6 @@ def simulate(
     """
     import mujoco  # noqa: F401 (first, since its extra brings the report's too)
 
-    from beliefdrive.report import write_animation, write_report
-    from beliefdrive.report.run_sections import main_limits
     from beliefdrive.sim.conditions import CONDITIONS, ORDINARY
     from beliefdrive.systems.vehicle import read_vehicle
 
@@ -111,6 +109,8 @@ def simulate(
         raise InputError(f"--animate writes a GIF, so give a name that ends in .gif, not {animate}.")
     files = [out / "log.csv", out / "report.html"] if out else []
     files += [animate] if animate else []
+    if files:  # Matplotlib is slow to import, but its absence must not cost a drive
+        from beliefdrive.report import write_animation, write_report
     for file in files:
         check_output(file)
     config = bd.PlannerConfig(
@@ -135,7 +135,7 @@ def simulate(
         if animate is not None:
             write_animation(animate, run, progress)
     wrote = [f"Wrote {', '.join(map(str, files))}."] if files else []
-    show(json, _result(run), _describe(run), main_limits(run), *wrote)
+    show(json, _result(run), _describe(run), run.main_limits, *wrote)
 
 
 def _live_view(port: int) -> "LiveView":

@@ -83,8 +83,9 @@ class Planner:
             dt=model.dt,
             horizon=model.dt * steps_in(horizon, model.dt),
         )
-        self.set_terrain(terrain)
-        self._replanner = Replanner(model, config, horizon, self._drivetrain.actions, self._task)
+        # Surveying is NumPy's work, and tracing Python's, so they go on side by side.
+        with alongside(lambda: self.set_terrain(terrain)):
+            self._replanner = Replanner(model, config, horizon, self._drivetrain.actions, self._task)
         self.engine = self._replanner.engine
         self._guide = Guide(self._task, body, self.engine)
 

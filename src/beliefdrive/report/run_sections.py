@@ -25,7 +25,6 @@ _ENDINGS = {
     "stuck": "Got stuck",
     "timeout": "Ran out of time",
 }
-_LIMITS_NAMED = 3
 
 
 def run_sections(run: Run) -> list[Section]:
@@ -35,13 +34,6 @@ def run_sections(run: Run) -> list[Section]:
     if not run.limit_shares:
         return [driving._replace(pictures=[*driving.pictures, speed])]
     return [driving, _reasons(run, track, speed)]
-
-
-def main_limits(run: Run) -> str:
-    """One sentence on the limits that held longest."""
-    longest = list(run.limit_shares.items())[:_LIMITS_NAMED]
-    parts = ", ".join(f"{limit} {share:.0%}" for limit, share in longest)
-    return f"What held the speed down, by share of the time: {parts}." if parts else "No plan was made."
 
 
 def _driving(run: Run, track: Track, spots: list[Spot]) -> Section:
@@ -112,7 +104,7 @@ def _reasons(run: Run, track: Track, speed: Picture) -> Section:
     ]
     return Section(
         heading="What limited the speed",
-        verdict=main_limits(run),
+        verdict=run.main_limits,
         tone="plain",
         subject=f"As told by its {len(run.explanations):,} plans.",
         facts=[],

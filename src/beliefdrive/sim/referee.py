@@ -26,7 +26,7 @@ class Referee:
         self._course, self._length = course, vehicle.dimensions.length
         self._time_limit = since + SPARE_SECONDS + course.length / (SLOWEST_SPEED * scale_of(vehicle).speed)
         self._last_moved, self._moved_to = since, course.start[:2]
-        self._ahead = course.route[1:].tolist()
+        self._ahead, self._way = course.route[1:].tolist(), course.length
         self.done = 0.0
         """The share of the route that lies behind, for showing progress. It never falls."""
 
@@ -39,7 +39,7 @@ class Referee:
         while len(ahead) > 1 and math.dist(position, ahead[0]) < WAYPOINT_RADIUS * self._length:
             del ahead[0]
         remaining = sum(map(math.dist, [position, *ahead], ahead))
-        self.done = max(self.done, 1 - remaining / self._course.length)
+        self.done = max(self.done, 1 - remaining / self._way)
 
         if plant.collided:
             return "collision"

@@ -79,6 +79,12 @@ class Run:
             seconds[plan.limit] += span
         return {limit: span / seconds.total() for limit, span in seconds.most_common() if span > 0}
 
+    @property
+    def main_limits(self) -> str:
+        """One sentence on the three limits that held longest."""
+        parts = ", ".join(f"{limit} {share:.0%}" for limit, share in list(self.limit_shares.items())[:3])
+        return f"What held the speed down, by share of the time: {parts}." if parts else "No plan was made."
+
     def summary(self) -> dict[str, str | float]:
         """The figures of the run, ready for JSON."""
         return {

@@ -44,4 +44,6 @@ class LocalFrames:
 
 
 def _plane(system: System) -> list[int]:
-    return system.indices([*system.symmetry.translations[:2], str(system.symmetry.heading)])
+    # Not `system.indices`: the planner comes here in its loop, and Equinox is slow to bind a method.
+    symmetry = system.symmetry
+    return [system.states.index(name) for name in (*symmetry.translations[:2], str(symmetry.heading))]
