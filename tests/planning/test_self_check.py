@@ -8,7 +8,7 @@ from planning.rig import field, planner_for, seen, wall
 
 import beliefdrive as bd
 from beliefdrive.planning.self_check import SelfCheck
-from beliefdrive.sim.conditions import CONDITIONS, ORDINARY
+from beliefdrive.sim.conditions import CONDITIONS, ORDINARY, Conditions
 from beliefdrive.sim.course import Course
 
 BENDS = [(-60, 0), (-25, 0), (0, 18), (25, 0), (50, 10)]
@@ -36,17 +36,24 @@ def test_on_ordinary_ground_it_changes_next_to_nothing(rzr_model):
 @pytest.mark.parametrize(
     ("conditions", "name", "truth", "within"),
     [
-        ("bent", "steer_offset", 0.12, 0.025),
-        ("late", "delay", 0.2, 0.05),
-        ("load", "drive", -np.log(1.5), 0.2),
+        (CONDITIONS["bent"], "steer_offset", 0.12, 0.025),
+        (Conditions(steer_offset=-0.2), "steer_offset", -0.2, 0.025),
+        (CONDITIONS["late"], "delay", 0.2, 0.05),
+        (CONDITIONS["load"], "drive", -np.log(1.5), 0.2),
     ],
 )
 def test_a_steady_fault_is_corrected_and_not_widened_for(rzr_model, conditions, name, truth, within):
-    run = drive(rzr_model, CONDITIONS[conditions])
+    run = drive(rzr_model, conditions)
     said = after(run, 10)
     assert run.outcome == "goal"
     assert said.corrections[name] == pytest.approx(truth, abs=within)
     assert said.noise_scale < 1.3
+
+
+def test_a_load_lowers_the_expected_braking_before_the_brakes_are_first_used(rzr_model):
+    run = drive(rzr_model, Conditions(load=1.0), route=[(-60, 0), (60, 0)])
+    assert run.log.channels["brake"][(run.log.time > 0.5) & (run.log.time < 5)].max() < 0.05
+    assert -np.log(2) < after(run, 5).corrections["braking"] < -0.25
 
 
 def test_on_ice_it_stops_before_a_wall_that_the_unchecked_planner_hits(rzr_model):

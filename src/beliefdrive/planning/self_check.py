@@ -47,6 +47,8 @@ _DELAY_SPREAD = 0.08
 _PROBE = 0.5
 """The step of the finite differences, in standard deviations."""
 _FARTHEST_SHIFT = 4.0
+_LOAD_SHARE = 0.7
+"""Of the drift of a force per mass, as a variance. Through it a weak drive warns of weak brakes."""
 _FREEDOM = 4.0
 """Of the Student's t that stands in for the Gaussian, so that one bump cannot move the estimate far."""
 
@@ -78,11 +80,13 @@ class SelfCheck:
         self._prior /= self._prior.sum()
         self._position = system.indices(system.position or system.states)
         self._radius_squared = special.chdtri(len(self._position), 1 - _COVERED)
+        loaded = np.isin([*system.drifting, "delay"], system.load_parameters)
+        self._first_spread = np.maximum(np.eye(len(loaded)), _LOAD_SHARE * np.outer(loaded, loaded))
         self.reset()
 
     def reset(self) -> None:
-        size = len(self._system.drifting) + 1
-        self._weights, self._shifts, self._spread = self._prior, np.zeros(size), np.eye(size)
+        self._weights, self._spread = self._prior, self._first_spread
+        self._shifts = np.zeros(len(self._spread))
         self._grip = self._noise = self._firm_lately = 1.0
         self._checked = -math.inf
         self.summary = self._summarise()
@@ -138,7 +142,7 @@ class SelfCheck:
 
     def _learn(self, misses: Float[np.ndarray, "levels probes n"], cov: np.ndarray) -> None:
         fade = math.exp(-self._period / _DRIFT_MEMORY)
-        spread = fade**2 * self._spread + (1 - fade**2) * np.eye(len(self._spread))
+        spread = fade**2 * self._spread + (1 - fade**2) * self._first_spread
         miss, slopes = misses[:, 0], (misses[:, :1] - misses[:, 1:]).swapaxes(1, 2) / _PROBE
         explained = slopes @ spread @ slopes.swapaxes(1, 2)
 

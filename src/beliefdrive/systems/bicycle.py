@@ -37,7 +37,8 @@ class Bicycle(GroundVehicle):
     ranges: ClassVar = {**GroundVehicle.ranges, "steer_measured": (-1, 1)}
     symmetry: ClassVar = mirroring("front", "rear", "steering", "steer", "cornering", "understeer")
 
-    drifting: ClassVar = {"drive": 0.25, "braking": 0.2, "steer_offset": 0.04}
+    drifting: ClassVar = {"drive": 0.3, "braking": 0.3, "steer_offset": 0.06}
+    load_parameters: ClassVar = ("drive", "braking")
 
     vehicle: Vehicle = eqx.field(static=True)
     steer_commanded: bool = eqx.field(static=True, default=True)

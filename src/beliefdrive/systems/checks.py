@@ -26,7 +26,14 @@ def check_system(system: System) -> None:
 
 def _check_declarations(system: System) -> None:
     for field in dataclasses.fields(system):
-        if field.name in (*_NAME_LISTS, "forces", "symmetry", "drifting", "grip_parameters"):
+        if field.name in (
+            *_NAME_LISTS,
+            "forces",
+            "symmetry",
+            "drifting",
+            "load_parameters",
+            "grip_parameters",
+        ):
             raise InputError(f"{field.name} must have no annotation, or else ClassVar.")
     for attribute in _NAME_LISTS:
         names = getattr(system, attribute, None)
@@ -45,6 +52,8 @@ def _check_declarations(system: System) -> None:
     for name in (*system.drifting, *system.grip_parameters):
         if name not in fitted:
             raise InputError(f"drifting and grip_parameters must name parameters, and '{name}' is none.")
+    if not set(system.load_parameters) <= set(system.drifting):
+        raise InputError(f"load_parameters must be among the drifting ones, not {system.load_parameters!r}.")
 
 
 def _check_shapes(system: System) -> list[str]:

@@ -81,6 +81,8 @@ class System(eqx.Module):
 
     Each has its standard deviation: as a share where the parameter is positive, and else in its unit.
     """
+    load_parameters: ClassVar[tuple[str, ...]] = ()
+    """Those of `drifting` that are forces per mass, so that a load lowers them together."""
     grip_parameters: ClassVar[tuple[str, ...]] = ()
     """Those that go with the ground's friction, which the self-check may lower together to a sixth."""
 
