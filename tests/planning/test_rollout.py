@@ -100,6 +100,24 @@ def test_uncertainty_costs_nothing_on_open_ground_and_something_beside_a_tree(rz
     assert unsure > sure + 0.1
 
 
+def test_below_a_sigma_scale_of_one_the_same_tube_costs_in_proportion(rzr_model):
+    problem, _ = problem_of(rzr_model, seen(vx=6.0), map_of(field([(1.5, 3.6, 0.5)])), max_speed=6.3)
+
+    def collision(scale, deviation):
+        cov = np.diag(np.float32([1, 1, 0, 0, 0, 0])) * (deviation / scale) ** 2
+        scaled = dataclasses.replace(
+            problem,
+            sigma_scale=scale,
+            belief=problem.belief._replace(cov=cov),
+            correction=problem.correction._replace(noise=1e-3),
+        )
+        return held(scaled, 1.0).terms[0]
+
+    assert collision(1.0, 0.0) == 0 < collision(1.0, 1.0)
+    assert collision(0.25, 1.0) == pytest.approx(collision(1.0, 1.0) / 4, rel=0.02)
+    assert collision(2.0, 1.0) == pytest.approx(collision(1.0, 1.0), rel=0.02)
+
+
 @pytest.mark.parametrize("yaw", [0.0, 2.0])
 def test_slopes_act_along_the_body_with_the_right_signs(rzr_model, yaw):
     x, y = np.meshgrid(*[np.arange(-110, 110.0)] * 2)

@@ -44,8 +44,8 @@ def test_more_caution_never_counts_on_more_grip(grip, spread, more):
 @settings(derandomize=True, max_examples=50)
 @given(st.floats(0, 10), st.floats(0, 10))
 def test_a_wider_tube_is_never_less_wary_of_the_ground(scale, more):
-    assert wariness(0) == 0 <= wariness(scale) <= wariness(scale + more) <= 1.5
-    assert wariness(0.5) == wariness(1) == 1
+    assert wariness(0) == 1 <= wariness(scale) <= wariness(scale + more) <= 1.5
+    assert wariness(1) == 1
 
 
 @pytest.mark.parametrize("steer", [0.6, -0.6])

@@ -22,7 +22,10 @@ class PlannerConfig:
     horizon: float | None = None
     """In seconds. By default the model's own, and for a vehicle at least 9 √(L / g): 5 s for an RZR."""
     sigma_scale: float = 1.0
-    """c_σ, the factor on the belief's standard deviations: higher is more cautious, and 0 ignores them."""
+    """c_σ, the factor on the belief's standard deviations: higher is more cautious, and 0 ignores them.
+
+    Below 1 it is also the weight of the tube's risk. The rest goes to the hazards at the mean.
+    """
     max_speed: float | None = None
     """In m/s. By default just inside the speeds that the model was trained on."""
     max_steer: float = 1.0
@@ -46,7 +49,7 @@ class PlannerConfig:
     grip_spread: float = 1.0
     """The ground ahead may have exp(−this) of the trained friction. 0 trusts it to have all.
 
-    A c_σ above 1 raises it in proportion, by half at most, and one below 0.3 lowers it.
+    A c_σ above 1 raises it in proportion, by half at most.
     """
     margin: float = 0.0
     """Room to keep from obstacles on top of the tube, in body widths."""

@@ -164,6 +164,9 @@ class _UserTask(eqx.Module):
     def hazard(self, status: None, point: State, haste: float = 1.0) -> Array:
         return jnp.asarray(self.point_cost(point), jnp.float32)[None]
 
+    def discount(self, status: None) -> float:
+        return 1.0
+
     def finish(self, status: None, state: State) -> tuple[Terms, Array]:
         return {"final_cost": jnp.asarray(self.final_cost(state), jnp.float32)}, jnp.ones((), bool)
 

@@ -219,7 +219,10 @@ class Driving:
         growth = self.margin_growth * status.elapsed * jnp.abs(situation.vx)
         margin = self.margin * self.body.size.width + growth
         situation = situation._replace(clearance=situation.clearance - margin)
-        return status.fade * jnp.stack([hazard(situation, self.body) for hazard in self.weights.hazards])
+        return jnp.stack([hazard(situation, self.body) for hazard in self.weights.hazards])
+
+    def discount(self, status: Status) -> Array:
+        return status.fade
 
     def finish(self, status: Status, state: State) -> tuple[Terms, Bool[Array, ""]]:
         around, body = self.surroundings, self.body

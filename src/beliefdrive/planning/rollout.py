@@ -62,6 +62,9 @@ class Task(Protocol):
     def hazard(self, status: Any, point: State, haste: float = 1.0) -> Float[Array, " hazards"]:
         """The costs per second of being at a sigma point, or of passing it `haste` times as fast."""
 
+    def discount(self, status: Any) -> Array | float:
+        """The factor on all of this step's hazards."""
+
     def finish(self, status: Any, state: State) -> tuple[Terms, Bool[Array, ""]]:
         """The costs of ending at `state`, and whether the mean was safe all the way."""
 
@@ -161,7 +164,9 @@ def _roll_out(
         return belief.cov + product(spread, spread.T) * (1 / (states + 0.5)), points
 
     def risk_of(costs: Float[Array, " points"]) -> Array:
-        return risk(method.risk, costs, [1 / len(costs)] * len(costs), method.tail_fraction)
+        worst = risk(method.risk, costs, [1 / len(costs)] * len(costs), method.tail_fraction)
+        # A bolder plan bets that the mean comes true. It still avoids a risk where that costs little time.
+        return costs[0] + jnp.minimum(problem.sigma_scale, 1) * (worst - costs[0])
 
     def step(carry: tuple[Belief, Any, Array, Array], inputs: tuple) -> tuple[tuple, tuple]:
         (before, status, total, at_stake), (own, committed, free_share) = carry, inputs
@@ -172,9 +177,10 @@ def _roll_out(
         # Uncertainty has no cost of its own: it costs only where a sigma point touches something.
         cov, points = tube_of(belief, status)
         plain, hasty = _hazards(task, status, 1.0, points), _hazards(task, status, _HASTE, points)
-        at_stake += model.dt * (plain.sum(axis=1) if whole_trajectories else risk_of(plain.sum(axis=1)))
-        alone, hasty_alone = jax.vmap(jax.vmap(risk_of, 1))(jnp.stack([plain, hasty]))
-        strain = jnp.stack([hasty_alone - alone, hasty[0] - plain[0]])
+        discount, summed = task.discount(status), plain.sum(axis=1)
+        at_stake += model.dt * discount * (summed if whole_trajectories else risk_of(summed))
+        alone, hasty_alone = discount * jax.vmap(jax.vmap(risk_of, 1))(jnp.stack([plain, hasty]))
+        strain = jnp.stack([hasty_alone - alone, discount * (hasty[0] - plain[0])])
         carry = belief, status, total + model.dt * sum(costs.values()), at_stake
         return carry, (action, command, belief.mean, cov, costs, alone, strain)
 

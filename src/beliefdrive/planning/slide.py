@@ -31,8 +31,6 @@ _BRAKE_BIAS = 1.3
 _KNOWN_SPREAD = 0.4
 """The share of the spread that is left on ground which the self-check has found slippery already."""
 _LEAST, _ENDLESS = 0.02, 1e3
-_WARY_FROM = 0.3
-"""The c_σ from which on all of `grip_spread` counts."""
 _WARIEST = 1.5
 """On still less grip every plan would slide into something, and the cost could not tell the better ones."""
 _ON_THE_WAY = (0.6, 0.3)
@@ -40,8 +38,8 @@ _ON_THE_WAY = (0.6, 0.3)
 
 
 def wariness(sigma_scale: float) -> float:
-    """The factor on `grip_spread`. A narrower tube gives up margin, and only the narrowest forgets mud."""
-    return min(sigma_scale / _WARY_FROM, max(sigma_scale, 1.0), _WARIEST)
+    """The factor on `grip_spread`. A narrower tube weighs a slide less, and still expects the same mud."""
+    return min(max(sigma_scale, 1.0), _WARIEST)
 
 
 def least_grip(grip: float, spread: float) -> float:

@@ -15,8 +15,8 @@ def default_planners(top_speed: float) -> Planners:
     """
     mean_alone = {"noise": "none"}
     return {
-        "belief": [{"sigma_scale": scale} for scale in (0.2, 0.3, 0.6, 1.0, 1.5)],
-        "deterministic": [mean_alone | {"max_speed": share * top_speed} for share in (1.0, 0.7, 0.55, 0.4)],
+        "belief": [{"sigma_scale": scale} for scale in (0.1, 0.25, 0.5, 1.0, 1.5)],
+        "deterministic": [mean_alone | {"max_speed": share * top_speed} for share in (1.0, 0.74, 0.55, 0.4)],
         "heuristic": [mean_alone | {"margin_growth": growth} for growth in (0.01, 0.03, 0.06, 0.12)],
         # The slide is noise that depends on the state, so a constant Q has none.
         "constant": [{"noise": "constant", "grip_spread": 0.0, "sigma_scale": c} for c in (1.0, 3.0, 5.0)],
