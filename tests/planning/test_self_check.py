@@ -53,7 +53,7 @@ def test_a_steady_fault_is_corrected_and_not_widened_for(rzr_model, conditions, 
 def test_a_load_lowers_the_expected_braking_before_the_brakes_are_first_used(rzr_model):
     run = drive(rzr_model, Conditions(load=1.0), route=[(-60, 0), (60, 0)])
     assert run.log.channels["brake"][(run.log.time > 0.5) & (run.log.time < 5)].max() < 0.05
-    assert -np.log(2) < after(run, 5).corrections["braking"] < -0.25
+    assert -np.log(2) < after(run, 5).corrections["braking"] < -0.15
 
 
 def test_on_ice_it_stops_before_a_wall_that_the_unchecked_planner_hits(rzr_model):

@@ -21,13 +21,13 @@ def terrain_of(elevation=0 * X, **layers):
     return bd.Terrain(elevation, 0.25, (-60, -20), **layers)
 
 
-def clearance(terrain, vx=5.0, curvature=1e-9, **optional):
+def clearance(terrain, vx=5.0, curvature=1e-9, corrections=(), **optional):
     """Of a plan that runs on at `vx` along a circle."""
     offset = np.arange(1, 51) / 10
     yaw = curvature * vx * offset
     mean = np.stack([np.sin(yaw) / curvature, (1 - np.cos(yaw)) / curvature, yaw], axis=1)
     seen = bd.Observation(0.0, 0.0, 0.0, 0.0, vx, 0.0, vx * curvature, **optional)
-    plan = SimpleNamespace(start=0.0, offset=offset, mean=mean, corrections={})
+    plan = SimpleNamespace(start=0.0, offset=offset, mean=mean, corrections=dict(corrections))
     return GUARD.clear(plan, seen, terrain, 15.0)
 
 
@@ -54,6 +54,18 @@ def stoppable(deceleration):
 )
 def test_the_speed_is_that_of_a_stop_before_whatever_cannot_be_driven(terrain):
     assert highest(terrain) == stoppable(0.3 * GRAVITY)
+
+
+@pytest.mark.parametrize(
+    ("corrections", "deceleration"),
+    [
+        ({"grip": 0.2}, 0.2 * BODY.grip),
+        ({"braking": math.log(0.4)}, 0.4 * 5),
+        ({"grip": 0.6, "braking": 0.5}, 0.3 * GRAVITY),
+    ],
+)
+def test_ice_or_weak_brakes_that_the_self_check_has_found_lengthen_the_stop(corrections, deceleration):
+    assert highest(terrain_of(obstacles=X >= 30), corrections=corrections) == stoppable(deceleration)
 
 
 def test_slopes_count_from_the_map_or_else_from_the_pitch():

@@ -1,7 +1,8 @@
 """How soon and how hard a vehicle can be counted on to stop."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -57,6 +58,12 @@ class Brakes:
             _BEYOND_PLANS * body.braking,
             full_pedal,
         )
+
+    def as_found(self, corrections: Mapping[str, float], body: Body) -> Self:
+        """With what the planner's self-check has found, where that is worse: ice, or a load on the brakes."""
+        grip = min(self.least_grip, corrections.get("grip", 1.0) * body.grip)
+        weakening = math.exp(min(corrections.get("braking", 0.0), 0.0))
+        return replace(self, least_grip=grip, strength=weakening * self.strength)
 
     @property
     def sure(self) -> float:

@@ -49,7 +49,7 @@ class Guard:
         self._body, self._brakes = body, brakes
 
     def clear(self, plan: Plan, seen: Observation, terrain: Terrain, top_speed: float) -> Clearance:
-        body, brakes = self._body, self._brakes
+        body, brakes = self._body, self._brakes.as_found(plan.corrections, self._body)
         wheelbase, speed = body.size.wheelbase, max(top_speed, speed_of(seen))
         step = float(np.clip(_SPACING * terrain.resolution, _FINEST * wheelbase, _COARSEST * wheelbase))
         length = speed * (brakes.reaction + _WARNING * body.time_scale + _LENGTH * speed / (2 * brakes.sure))
