@@ -17,7 +17,7 @@ STUDIES = {
     # About where the deterministic planner begins to fail 15% of runs.
     "duel": {
         "planners": {
-            "belief": [{"sigma_scale": scale} for scale in (0.2, 0.3)],
+            "belief": [{"sigma_scale": scale} for scale in (0.15, 0.2, 0.3)],
             "deterministic": [MEAN_ALONE | {"max_speed": 0.74 * top}],
         }
     },
