@@ -24,7 +24,12 @@ beliefdrive demo --out from_wheel --json 2> /dev/null | grep -o '"outcome": "goa
 test -s from_wheel/report.html
 
 echo "So does an install from git"
+cp -r env/lib/*/site-packages/beliefdrive installed
 pip uninstall --quiet --yes beliefdrive
 pip install --quiet --no-compile "git+file://$checkout"
-beliefdrive demo --out from_git --json 2> /dev/null | grep -o '"outcome": "goal"'
-test -s from_git/report.html
+beliefdrive --version
+# The same files would run the same demo. They differ where HEAD lacks a file or a change.
+if ! diff -rq --exclude __pycache__ installed env/lib/*/site-packages/beliefdrive; then
+  beliefdrive demo --out from_git --json 2> /dev/null | grep -o '"outcome": "goal"'
+  test -s from_git/report.html
+fi

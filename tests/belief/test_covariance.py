@@ -1,4 +1,5 @@
 import dataclasses
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -128,14 +129,17 @@ def test_the_jacobians_agree_with_finite_differences(rzr_model):
     )
     model = jax.tree.map(jnp.asarray, rzr_model)
     past = Past(jnp.tile(state, (2, 1)), jnp.zeros(1), effort[None], ground[None], jnp.zeros((2, 1)))
-    _, _, motion = model.move(state, model.begin(past).mean_memory, effort, ground)
-    linear = model.linearise(motion)
+    motion = jax.jit(lambda model: model.move(state, model.begin(past).mean_memory, effort, ground)[2])(model)
+    linear, physics = (
+        jax.jit(bd.BeliefModel.linearise)(model, motion),
+        jax.jit(partial(model.system.step, dt=0.1)),
+    )
 
     def slopes(step, size):
         return np.stack([(step(1e-3 * unit) - step(-1e-3 * unit)) / 2e-3 for unit in np.eye(size)], axis=1)
 
-    by_state = slopes(lambda change: model.system.step(state + change, effort, ground, motion.forces, 0.1), 6)
-    by_force = slopes(lambda change: model.system.step(state, effort, ground, motion.forces + change, 0.1), 4)
+    by_state = slopes(lambda change: physics(state + change, effort, ground, motion.forces), 6)
+    by_force = slopes(lambda change: physics(state, effort, ground, motion.forces + change), 4)
     np.testing.assert_allclose(linear.transition, by_state, atol=2e-3)
     np.testing.assert_allclose(0.1 * linear.force_jacobian, by_force, atol=3e-3)
 
@@ -143,6 +147,7 @@ def test_the_jacobians_agree_with_finite_differences(rzr_model):
 def test_far_outside_the_training_data_the_compensation_fades_and_the_noise_grows(rzr_model):
     model = jax.tree.map(jnp.asarray, rzr_model)
 
+    @jax.jit
     def at(speed):
         state, effort, ground = jnp.array([0, 0, 0, speed, 0, 0.0]), jnp.array([0.5, 0, 0]), jnp.zeros(2)
         belief = model.begin(
