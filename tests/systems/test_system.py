@@ -30,7 +30,7 @@ class Cart(bd.System):
         ({"forces": {"force": 0}}, "forces must give each force a positive size"),
         ({"__annotations__": {"states": tuple}, "states": ("x", "v")}, "states must have no annotation"),
         ({"drifting": {"mass": 0.1}}, "must name parameters, and .mass. is none"),
-        ({"load_parameters": ("mass",)}, "must be among the drifting ones"),
+        ({"load_parameters": ("mass",)}, "load_parameters must name parameters"),
         ({"position": ("y",)}, "position names 'y', which is not one of: x, v"),
         ({"symmetry": bd.Symmetry(translations=("z",))}, "symmetry names 'z'"),
         ({"symmetry": bd.Symmetry(mirrored=frozenset({"left"}))}, "mirrored names 'left'"),

@@ -11,6 +11,7 @@ import numpy as np
 from beliefdrive.errors import InputError
 from beliefdrive.systems.system import System
 
+_PARAMETER_LISTS = ("drifting", "load_parameters", "grip_parameters")
 _NAME_LISTS = ("states", "controls", "ground", "position", "outputs", "angles", "optional_controls")
 
 
@@ -26,14 +27,7 @@ def check_system(system: System) -> None:
 
 def _check_declarations(system: System) -> None:
     for field in dataclasses.fields(system):
-        if field.name in (
-            *_NAME_LISTS,
-            "forces",
-            "symmetry",
-            "drifting",
-            "load_parameters",
-            "grip_parameters",
-        ):
+        if field.name in (*_NAME_LISTS, *_PARAMETER_LISTS, "forces", "symmetry"):
             raise InputError(f"{field.name} must have no annotation, or else ClassVar.")
     for attribute in _NAME_LISTS:
         names = getattr(system, attribute, None)
@@ -49,11 +43,10 @@ def _check_declarations(system: System) -> None:
     if not (sizes and all(isinstance(size, Real) and 0 < float(size) < np.inf for size in sizes)):
         raise InputError(f'forces must give each force a positive size, as {{"push": 2.0}}, not {forces!r}.')
     fitted = [field.name for field in dataclasses.fields(system) if "bounds" in field.metadata]
-    for name in (*system.drifting, *system.grip_parameters):
-        if name not in fitted:
-            raise InputError(f"drifting and grip_parameters must name parameters, and '{name}' is none.")
-    if not set(system.load_parameters) <= set(system.drifting):
-        raise InputError(f"load_parameters must be among the drifting ones, not {system.load_parameters!r}.")
+    for attribute in _PARAMETER_LISTS:
+        for name in getattr(system, attribute):
+            if name not in fitted:
+                raise InputError(f"{attribute} must name parameters, and '{name}' is none.")
 
 
 def _check_shapes(system: System) -> list[str]:
