@@ -226,3 +226,8 @@ def test_scans():
 
     shared = {"steps": normal(40), "weights": 0.3 * normal(12, 12)}
     assert_agrees(function, shared, normal(19, 21, 3), WIDTHS, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("exponent", [0.5, -0.5])
+def test_a_constant_half_power(exponent):
+    assert_agrees(lambda _, x: x**exponent, None, SPECIAL)

@@ -69,6 +69,9 @@ def power(x: Node, y: Node) -> Node:
     y = convert(y, "f32")
     if y.op == "const" and abs(y.detail) <= 16 and y.detail.is_integer():
         return integer_power(x, int(y.detail))
+    if y.op == "const" and abs(y.detail) == 0.5:
+        root = x.apply("eq", -math.inf).select(math.inf, abs(x.apply("sqrt")))
+        return root if y.detail > 0 else 1 / root
     size = abs(x).apply("eq", 1).select(1, functions.exp(y * functions.log(abs(x))))
     whole = y.apply("floor").apply("eq", y)
     odd = whole & (y * 0.5).apply("floor").apply("ne", y * 0.5)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax.extend.core import Literal
 
-from beliefdrive.kernel import elementwise
+from beliefdrive.kernel import elementwise, outer_sums
 from beliefdrive.kernel.arrays import Nodes, array_of, constants, each, kind_of
 from beliefdrive.kernel.errors import UnsupportedOperation
 from beliefdrive.kernel.graph import SAMPLE, Graph, Node
@@ -151,9 +151,8 @@ class _Walker:
         results = self.run(
             params["jaxpr"], fixed + carried + [_row(array, loop.position) for array in sequences]
         )
-        last, stacked = loop.close(
-            _flatten(results[:carries]), [_flatten([row]) for row in results[carries:]]
-        )
+        rows = [_flatten([row]) for row in results[carries:]]
+        last, stacked = outer_sums.close(loop, _flatten(results[:carries]), rows, self.target.accumulators)
         return _unflatten(last, initial) + list(map(array_of, stacked, shapes))
 
 
