@@ -19,6 +19,7 @@ import numpy as np
 import beliefdrive as bd
 from beliefdrive.kernel import disk
 from beliefdrive.kernel.lowering import lower
+from beliefdrive.kernel.packing import unpacking
 from beliefdrive.kernel.schedule import Schedule
 from beliefdrive.kernel.signature import Signature
 from beliefdrive.kernel.target import host
@@ -54,9 +55,7 @@ def start_up(engine: str) -> None:
 def flops_a_step(score: Any, shared: Any, samples: Any) -> int:
     """Of the largest loop, which is the one over the horizon."""
     written_out = host()._replace(accumulators=0)
-    schedule = Schedule(
-        lower(trace(compiling.unpacking(score), Signature(shared, samples)), written_out).output
-    )
+    schedule = Schedule(lower(trace(unpacking(score), Signature(shared, samples)), written_out).output)
     body = max((nodes for scope, nodes in schedule.scopes.items() if scope > 1), key=len)
     counts = Counter(node.op for node in body if node.kind == "f32" and node.varying)
     return sum(counts[op] * flops for op, flops in FLOPS.items())

@@ -13,8 +13,8 @@ from ground_port import GroundPort, Place
 from model_port import Beliefs, ModelPort
 from port import Array, Library
 
+from beliefdrive.kernel.packing import unpacking
 from beliefdrive.planning import ackermann, driving, slide
-from beliefdrive.planning.compiling import unpacking
 from beliefdrive.planning.costs import progress
 from beliefdrive.planning.rollout import Problem
 from beliefdrive.systems.vehicle import GRAVITY

@@ -11,6 +11,7 @@ from kernel.stand_in import StandIn
 from beliefdrive.errors import InputError
 from beliefdrive.kernel import ENGINES, build, disk
 from beliefdrive.kernel.driver import Device
+from beliefdrive.kernel.packing import unpacking
 from beliefdrive.planning import compiling, mppi
 
 
@@ -91,7 +92,7 @@ def planner_rollout(rzr_model):
 
     def recording(score, weigh, example, samples, *rest):
         average = compiling.averager(score, weigh, example, samples, *rest)
-        return lambda shared: calls.append((compiling.unpacking(score), shared, samples)) or average(shared)
+        return lambda shared: calls.append((unpacking(score), shared, samples)) or average(shared)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(mppi, "averager", recording)

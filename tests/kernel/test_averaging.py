@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from kernel.agreement import normal
+from kernel.agreement import assert_same, normal
 
 from beliefdrive.errors import InputError
 from beliefdrive.kernel import averager, build
@@ -54,6 +54,55 @@ def test_averages_over_the_best(kernels, count, levels, spoiled):
         averages, notes = average(gain)
         assert notes["labels"].tolist() == order and notes["cost"] == costs[order[0]]
         np.testing.assert_allclose(averages, gain * expected, atol=2e-6)
+
+
+@pytest.fixture(scope="module")
+def bounded():
+    """Kernels for samples whose values hold their bound's shortfall, and the sizes of the scored batches."""
+    example = (normal(1), np.arange(1), normal(1, 3, 2))
+    scorer, weigher = (
+        build(score, 1.0, example),
+        build(weigh, (normal(BEST), np.arange(BEST)), np.arange(BEST)),
+    )
+    run, batches = scorer.run, []
+    scorer.run = lambda arguments: batches.append(arguments.sample_count) or run(arguments)
+    bound = build(lambda gain, sample: sample[0] - jnp.abs(gain * sample[2][0, 0]), 1.0, example)
+    return scorer, weigher, bound, batches
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(count=st.integers(BEST, 900), levels=st.sampled_from([1, 30, 10**6]), spoiled=st.floats(0, 1))
+def test_a_bound_changes_no_result_however_loose_it_is(bounded, count, levels, spoiled):
+    (*kernels, bound, _), rng = bounded, np.random.default_rng(count)
+    costs = np.float32(rng.integers(-levels, levels, count))
+    bad = rng.random(count) < spoiled
+    costs[bad] = rng.choice([np.nan, np.inf], bad.sum())
+    samples = costs, np.arange(count), normal(count, 3, 2)
+    plain, screened = (averager(*kernels, samples, BEST, *rest) for rest in ([], [bound]))
+    for gain in levels * np.array([0.0, 0.1, 0.5, 0.01, 10.0, 0.1]):
+        assert_same(screened(gain), plain(gain), rtol=0, atol=0)
+
+
+def test_a_tight_bound_spares_the_scoring_and_a_useless_one_is_left_out_for_a_while(bounded):
+    *kernels, bound, batches = bounded
+    average = averager(*kernels, (normal(1000, seed=1), np.arange(1000), normal(1000, 3, 2)), BEST, bound)
+
+    def scored(gain):
+        batches.clear()
+        average(gain)
+        return batches
+
+    assert sum(scored(0.01)) <= 2 * BEST
+    assert len(scored(100.0)) > 1 and sum(batches) > 900
+    later = [sum(scored(0.01)) for _ in range(15)]
+    assert later[0] == 1000 and later[-1] < 1.2 * BEST
+
+
+def test_a_bound_for_other_arguments_or_another_engine_is_refused(bounded):
+    (*kernels, _, _), samples = bounded, (normal(99), np.arange(99), normal(99, 3, 2))
+    for shared, engine, named in ((normal(2), "cpu", "same arguments"), (1.0, "xla", "cpu")):
+        with pytest.raises(InputError, match=named):
+            averager(*kernels, samples, BEST, build(lambda _, sample: sample[0], shared, samples, engine))
 
 
 def test_too_few_samples_are_refused(kernels):

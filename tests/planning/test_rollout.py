@@ -12,6 +12,7 @@ import beliefdrive as bd
 from beliefdrive.planning.compiling import compiled
 from beliefdrive.planning.rollout import Candidate, Search, score_sample, trace_candidate
 from beliefdrive.planning.sampling import draw_samples
+from beliefdrive.studies.bench_run import watching_rollouts
 
 STEPS = 50
 
@@ -48,7 +49,10 @@ def test_the_engines_agree_on_rough_ground_with_holes_edges_and_nan(rzr_model):
     search = Search(problem, np.zeros((STEPS, 2), np.float32), np.uint32(5), True)
     kernels = [compiled(score_sample, search, samples, engine) for engine in ("cpu", "xla")]
 
-    (costs, actions), (expected_costs, expected_actions) = (run(search, samples) for run in kernels)
+    (bounds, costs, actions), (_, expected_costs, expected_actions) = (
+        run(search, samples) for run in kernels
+    )
+    assert (bounds <= costs).all() and (bounds < costs - 0.1).any()
     assert costs[5] == math.inf
     assert (costs < 10).sum() > 5
     assert (costs > 200).sum() > 5
@@ -56,15 +60,37 @@ def test_the_engines_agree_on_rough_ground_with_holes_edges_and_nan(rzr_model):
     np.testing.assert_allclose(actions, expected_actions, atol=2e-3)
     for count in (1, 17):
         fewer = jax.tree.map(lambda leaf, count=count: leaf[:count], samples)
-        np.testing.assert_array_equal(kernels[0](search, fewer)[0], costs[:count])
+        np.testing.assert_array_equal(kernels[0](search, fewer)[1], costs[:count])
 
     for place in (math.nan, math.inf, 200.0, -1e4):
         belief = problem.belief._replace(mean=np.float32([place, place, 0, 5, 0, 0]))
         lost = search._replace(problem=dataclasses.replace(problem, belief=belief))
-        found, expected = (run(lost, samples)[0] for run in kernels)
+        found, expected = (run(lost, samples)[1] for run in kernels)
         np.testing.assert_allclose(found, expected, rtol=2e-3, atol=2e-3)
         assert (found > costs.min()).all()
         assert math.isfinite(place) or (found == math.inf).all()
+
+
+def test_screening_leaves_most_tubes_out_and_the_plans_as_they_are(rzr_model):
+    def drive(screening):
+        terrain = map_of(field([(25, 1.0, 0.5), (40, -4, 1.0)]))
+        planner = planner_for(rzr_model, terrain, goal=(100, 0), samples=1024, screening=screening)
+        with watching_rollouts() as rollouts:
+            plans = [planner.step(seen(time=step / 20, x=0.3 * step, vx=6.0)) for step in range(8)]
+        return [plan.mean for plan in plans], np.mean([len(call.result.costs) for call in rollouts])
+
+    (screened, few), (plain, every) = drive(True), drive(False)
+    assert every == 1024 and few < 600
+    np.testing.assert_allclose(screened, plain, atol=1e-4)
+
+
+def test_a_tube_that_straddles_a_thin_tree_costs_no_less_than_the_mean(rzr_model):
+    problem, _ = problem_of(rzr_model, seen(vx=6.0), map_of(field([(2, 0, 0.3)])), risk="mean")
+    unsure = problem.belief._replace(cov=np.diag(np.float32([25, 25, 0, 0, 0, 0])))
+    outcome = held(dataclasses.replace(problem, belief=unsure), 1.0)
+    sure = held(dataclasses.replace(problem, sigma_scale=0.0), 1.0)
+    assert outcome.bound == pytest.approx(sure.cost)
+    assert outcome.terms[0] >= 0.99 * sure.terms[0] > 1
 
 
 def test_the_tube_widens_with_speed(rzr_model):

@@ -6,7 +6,7 @@ import pytest
 
 import beliefdrive as bd
 from beliefdrive.errors import InputError
-from beliefdrive.kernel.cpu import CpuKernel
+from beliefdrive.kernel.screening import Unscreened
 from beliefdrive.studies.bench import Bench, Size, Timing, run_bench
 from beliefdrive.studies.bench_run import Circling, on_one_core, watching_rollouts
 
@@ -40,12 +40,12 @@ def test_a_mistake_is_refused_before_anything_is_timed(rzr_model, mistake, named
 
 
 def test_of_a_steps_kernels_only_the_samples_rollout_is_watched(rzr_model):
-    drive, call = Circling(rzr_model, bd.PlannerConfig(samples=20)), CpuKernel.__call__
+    drive, call = Circling(rzr_model, bd.PlannerConfig(samples=20)), Unscreened.__call__
     drive.step()
     with watching_rollouts() as rollouts:
         assert drive.step().status == "driving"
-    assert [rollout.result[0].shape for rollout in rollouts] == [(20,)]
-    assert CpuKernel.__call__ is call
+    assert [rollout.result.costs.shape for rollout in rollouts] == [(20,)]
+    assert Unscreened.__call__ is call
 
 
 @linux

@@ -35,8 +35,10 @@ class Dense(eqx.Module):
     def __call__(self, *inputs: Array) -> Float[Array, " outputs"]:
         return jnp.dot(self.weight, jnp.concatenate(inputs)) + self.bias
 
-    def with_input_signs(self, signs: Float[Array, " leading"]) -> Self:
-        return eqx.tree_at(lambda layer: layer.weight, self, self.weight.at[:, : len(signs)].multiply(signs))
+    def with_input_signs(self, signs: Float[np.ndarray, " leading"]) -> "Dense":
+        return Dense(
+            self.weight * np.pad(signs, (0, self.weight.shape[1] - len(signs)), constant_values=1), self.bias
+        )
 
 
 def _lstm(gates: Dense, memory: Memory, inputs: Array) -> Memory:
@@ -84,7 +86,7 @@ class ILstm(eqx.Module):
         memory = _lstm(self.predictor, memory, inputs)
         return memory, self.output(jnp.tanh(self.head(inputs, memory.hidden)))
 
-    def with_signs(self, recalled: Array, inputs: Array, outputs: Array) -> "ILstm":
+    def with_signs(self, recalled: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> "ILstm":
         """The network that multiplies what goes in and what comes out by these signs."""
         return ILstm(
             reader=self.reader.with_input_signs(recalled),

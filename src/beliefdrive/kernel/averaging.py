@@ -8,7 +8,10 @@ Two kernels hold all that is particular to a problem, and are the same on every 
         The first argument describes the best samples, cheapest first, and equals in the samples' order.
         The sample of this rank gets a weight in each of the averages. `notes` is any pytree.
 
-Ranking and summing are all that an engine adds.
+Ranking and summing are all that an engine adds. On engine `cpu` a third kernel can spare most of the scoring:
+
+    bound(shared, sample) -> cost
+        Quicker than `score`, and never higher.
 """
 
 from collections.abc import Callable
@@ -21,6 +24,7 @@ from beliefdrive.errors import InputError
 from beliefdrive.kernel.engines import Kernel
 from beliefdrive.kernel.gpu import GpuKernel
 from beliefdrive.kernel.gpu_averaging import GpuAverager
+from beliefdrive.kernel.screening import Scored, Screened, Unscreened, nth_least
 
 
 class Averages(NamedTuple):
@@ -30,14 +34,18 @@ class Averages(NamedTuple):
     """Those of the best sample."""
 
 
-def averager(score: Kernel, weigh: Kernel, samples: Any, best: int) -> Callable[[Any], Averages]:
+def averager(
+    score: Kernel, weigh: Kernel, samples: Any, best: int, bound: Kernel | None = None
+) -> Callable[[Any], Averages]:
     """A function from `shared` to the averages over the `best` of these samples, which must not change."""
     if not 1 <= best <= (count := len(jax.tree.leaves(samples)[0])):
         raise InputError(f"Of {count} samples, the best {best} cannot be averaged.")
     if isinstance(score, GpuKernel) and isinstance(weigh, GpuKernel):
         average: Callable[[Any], tuple[np.ndarray, Any]] = GpuAverager(score, weigh, samples, best)
+    elif bound is None:
+        average = _HostAverager(Unscreened(score, samples), weigh, best)
     else:
-        average = _HostAverager(score, weigh, samples, best)
+        average = _HostAverager(Screened(score, bound, samples, best), weigh, best)
 
     def averages(shared: Any) -> Averages:
         values, notes = average(shared)
@@ -47,15 +55,13 @@ def averager(score: Kernel, weigh: Kernel, samples: Any, best: int) -> Callable[
 
 
 class _HostAverager:
-    def __init__(self, score: Kernel, weigh: Kernel, samples: Any, best: int) -> None:
-        self._score, self._weigh, self._samples = score, weigh, samples
-        self._ranks = np.arange(best, dtype=np.int32)
+    def __init__(self, contenders: Callable[[Any], Scored], weigh: Kernel, best: int) -> None:
+        self._contenders, self._weigh, self._ranks = contenders, weigh, np.arange(best, dtype=np.int32)
 
     def __call__(self, shared: Any) -> tuple[np.ndarray, Any]:
-        costs, labels, values = self._score(shared, self._samples)
-        costs, best = np.fmin(costs, np.inf), len(self._ranks)
-        chosen = np.flatnonzero(costs <= np.partition(costs, best - 1)[best - 1])
-        chosen = chosen[np.argsort(costs[chosen], kind="stable")[:best]]
+        (numbers, costs, labels, values), best = self._contenders(shared), len(self._ranks)
+        chosen = np.flatnonzero(costs <= nth_least(costs, best))
+        chosen = chosen[np.lexsort((numbers[chosen], costs[chosen]))[:best]]
         weights, notes = self._weigh((costs[chosen], labels[chosen]), self._ranks)
         used = weights.any(axis=1)
         rows = values.reshape(len(costs), -1).T[:, chosen[used]]

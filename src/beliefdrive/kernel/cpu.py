@@ -11,6 +11,7 @@ from beliefdrive.kernel.binary import Library
 from beliefdrive.kernel.buffers import LINE, Recycler, thread_scratch
 from beliefdrive.kernel.fused import FusedKernel
 from beliefdrive.kernel.pool import available_cores, run_together
+from beliefdrive.kernel.signature import Arguments
 from beliefdrive.kernel.target import Target
 
 _SETUP = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)
@@ -35,7 +36,11 @@ class CpuKernel(FusedKernel):
         self._run = _RUN(self._library.address("run"))
 
     def __call__(self, shared: Any, samples: Any) -> Any:
-        words, tables, arrays, count = self.check(shared, samples)
+        return self.run(self.check(shared, samples))
+
+    def run(self, arguments: Arguments) -> Any:
+        """On arguments that have been checked."""
+        words, tables, arrays, count = arguments
         # An odd number of cache lines a row spreads a block's outputs over all cache sets.
         stride = (-(-count // LINE) | 1) * LINE
         size = self.output_words * stride

@@ -45,11 +45,14 @@ class FusedKernel:
 
     def check(self, shared: Any, samples: Any) -> Arguments:
         arguments = self.signature.check(shared, samples)
+        self.check_sizes(arguments)
+        return arguments
+
+    def check_sizes(self, arguments: Arguments) -> None:
         for slot, longest in self.binary.longest_reads.items():
             check_length(arguments.tables[slot], longest)
         if (count := arguments.sample_count) > self._max_count:
             raise InputError(f"This kernel takes at most {self._max_count:,} samples, not {count:,}.")
-        return arguments
 
     def results(self, rows: np.ndarray) -> Any:
         columns, count = rows.T, rows.shape[1]

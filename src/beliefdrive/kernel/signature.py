@@ -35,6 +35,11 @@ class Arguments(NamedTuple):
     samples: list[np.ndarray]
     sample_count: int
 
+    def only(self, numbers: np.ndarray) -> "Arguments":
+        return Arguments(
+            self.words, self.tables, [leaf.take(numbers, 0) for leaf in self.samples], len(numbers)
+        )
+
 
 class Signature:
     shared_tree: Any

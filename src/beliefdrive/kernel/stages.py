@@ -8,8 +8,6 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from beliefdrive.kernel.graph import Node
 from beliefdrive.kernel.schedule import Schedule, operands
@@ -114,6 +112,10 @@ def _first_part(nodes: list[Node], size: float, stacked: list[Node], schedule: S
 
 def _source_side(edges: list[tuple[Hashable, Hashable, int]]) -> list[Hashable]:
     """The vertices before a minimum cut: those that a maximum flow leaves within reach of the source."""
+    # Imported here, since a start with a warm cache never needs them.
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order, maximum_flow
+
     numbers: dict[Hashable, int] = {_SOURCE: 0, _SINK: 1}
     rows = [[*(numbers.setdefault(end, len(numbers)) for end in ends), capacity] for *ends, capacity in edges]
     tails, heads, capacities = np.array(rows, np.int32).reshape(-1, 3).T

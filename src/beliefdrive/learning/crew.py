@@ -1,7 +1,8 @@
 """The threads that fit a training's folds side by side, and the way that they stop."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -33,6 +34,17 @@ class Crew:
     def map(self, job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(self._pool.map(job, items))
 
+    def in_turns(self, jobs: Iterable[Iterator[None]]) -> None:
+        """Finish the jobs a piece at a time. Five whole ones would leave one of two cores idle."""
+        waiting = deque(jobs)
+
+        def work(_: int) -> None:
+            while job := _first_of(waiting):
+                if next(job, "done") is None:
+                    waiting.append(job)
+
+        self.map(work, range(len(waiting)))
+
     def run(self, work: Callable[[], Result], salvage: bool = True) -> Result:
         """Do `work` beside the caller. Ctrl-C abandons it, or with `salvage` hurries it the first time."""
         # The crew has a thread for each core, and BLAS's own would spin on those cores after every product.
@@ -51,3 +63,11 @@ class Crew:
                     return result.result()
             finally:
                 self._abandoned.set()
+
+
+def _first_of(waiting: deque[Item]) -> Item | None:
+    """Another thread may take the last one at any moment."""
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None

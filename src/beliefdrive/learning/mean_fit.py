@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from beliefdrive.belief.architecture import mirror_signs
@@ -77,22 +76,28 @@ def mean_errors(shared: tuple[BeliefModel, Array], driven: Driven) -> Float[Arra
     return roll_mean(shared[0], driven, shared[1])[0]
 
 
-def _actuator_loss(network: ILstm, model: BeliefModel, example: Examples, mirrored: Array) -> Array:
+def _actuator_loss(network: ILstm, model: BeliefModel, example: Examples) -> Array:
     _, sensed = _actuate(dataclasses.replace(model, actuator=network), example)
     return jnp.log(jnp.mean(jnp.sqrt(sensor_errors(sensed, example.measured) ** 2 + _SENSOR_FLOOR**2)))
 
 
-def _compensation_loss(network: ILstm, context: MeanContext, driven: Driven, mirrored: Array) -> Array:
-    model = context.model
-    # Training the network's mirror image in turn lets a left turn teach the right turn too.
-    signs = (
-        jnp.where(mirrored, sign, np.float32(1)) for sign in mirror_signs(model.system, model.architecture)
-    )
-    model = dataclasses.replace(model, compensation=network.with_signs(*signs))
+def _compensation_loss(network: ILstm, context: MeanContext, driven: Driven) -> Array:
+    model = dataclasses.replace(context.model, compensation=network)
     errors, motions = roll_mean(model, driven, context.one_step)
     penalty = _FORCE_PENALTY * model.architecture.physics
-    return context.loss(errors) + penalty * jnp.mean((motions.forces / model.force_limits) ** 2)
+
+    def of_step(step: tuple[Array, Array, Array]) -> Array:
+        error, scale, forces = step
+        loss = context.loss._replace(scale=scale)
+        return loss(error) + penalty * jnp.mean((forces / model.force_limits) ** 2)
+
+    # As a loop, since the kernel would write out each step of an expression over arrays.
+    return jax.lax.map(of_step, (errors, context.loss.scale, motions.forces)).mean()
+
+
+def _mirror_of(network: ILstm, context: MeanContext) -> ILstm:
+    return network.with_signs(*mirror_signs(context.model.system, context.model.architecture))
 
 
 ACTUATOR = Objective(_actuator_loss, lambda model: model.actuator)
-COMPENSATION = Objective(_compensation_loss, lambda context: context.model.compensation)
+COMPENSATION = Objective(_compensation_loss, lambda context: context.model.compensation, _mirror_of)

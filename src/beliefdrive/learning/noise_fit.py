@@ -81,7 +81,7 @@ def with_weights(context: NoiseContext, weights: NoiseModel) -> NoiseContext:
 
 
 NOISE = Objective(
-    lambda weights, context, residuals, _: jnp.mean(_scores(with_weights(context, weights), residuals)[0]),
+    lambda weights, context, residuals: jnp.mean(_scores(with_weights(context, weights), residuals)[0]),
     lambda context: _paced(context.model.noise, 1 / _LEVEL_PACE),
 )
 

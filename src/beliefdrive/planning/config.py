@@ -55,6 +55,11 @@ class PlannerConfig:
     """Room to keep from obstacles on top of the tube, in body widths."""
     margin_growth: float = 0.0
     """More room, as a share of speed times look-ahead time."""
+    screening: bool = True
+    """Whether to skip the tube of samples whose mean alone costs too much for them to be averaged.
+
+    The plans are the same. Without it a step usually takes longer, but always about equally long.
+    """
     engine: str = "auto"
     seed: int = 0
 

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from beliefdrive.kernel.packing import STATIC
 from beliefdrive.planning.body import Body
-from beliefdrive.planning.compiling import STATIC
 from beliefdrive.planning.costs.ending import misalignment, room_to_brake, turning_to_go
 from beliefdrive.planning.costs.progress import Smoothness
 from beliefdrive.planning.costs.situation import Hazard, Situation, clearance_at, excess

@@ -11,7 +11,8 @@ from beliefdrive.belief.correction import Correction, corrected
 from beliefdrive.belief.covariance import Square
 from beliefdrive.belief.model import Belief, BeliefModel
 from beliefdrive.belief.window import HISTORY, Past, steps_in
-from beliefdrive.planning.compiling import compiled, packed
+from beliefdrive.kernel.packing import packed
+from beliefdrive.planning.compiling import compiled
 from beliefdrive.planning.history import History
 from beliefdrive.planning.rollout import Task
 from beliefdrive.planning.schedule import Channels

@@ -4,26 +4,31 @@ import numpy as np
 from jaxtyping import Float
 
 from beliefdrive.planning.compiling import averager, compiled
+from beliefdrive.planning.config import PlannerConfig
 from beliefdrive.planning.rollout import Candidate, Outcome, Problem, Search, trace_candidate
 from beliefdrive.planning.sampling import ActionSpace, draw_samples
-from beliefdrive.planning.weighting import ELITE, TEMPERATURES, Weighting, score
+from beliefdrive.planning.weighting import ELITE, TEMPERATURES, Weighting, bound, score
 
 _LONE_SAMPLE_HANDICAP = 0.02
 """An average is smoother than any one sample, so it wins a close call."""
+_SCREENED_FROM = 4 * ELITE
+"""With fewer samples, so large a share is averaged that screening saves nothing."""
 
 
 class Mppi:
     """The optimiser for problems of one shape. It compiles when it is made, and never again."""
 
     def __init__(
-        self, example: Problem, dt: float, space: ActionSpace, samples: int, engine: str, seed: int
+        self, example: Problem, dt: float, space: ActionSpace, config: PlannerConfig, engine: str
     ) -> None:
-        self._space, self._rng = space, np.random.default_rng(seed)
-        self._steps, self._dt = len(example.committed), dt
-        self._samples = draw_samples(samples, self._steps, space, self._rng)
+        self._space, self._rng = space, np.random.default_rng(config.seed)
+        self._steps, self._dt, count = len(example.committed), dt, config.samples
+        self._samples = draw_samples(count, self._steps, space, self._rng)
         self.reset()
         search, weigh = self._search(example, False), Weighting(space.cost_unit)
-        self._average = averager(score, weigh, search, self._samples, min(samples, ELITE), engine)
+        screens = config.screening and engine == "cpu" and count >= _SCREENED_FROM
+        screen = bound if screens and config.form == "fast" and config.noise != "none" else None
+        self._average = averager(score, weigh, search, self._samples, min(count, ELITE), engine, screen)
         self._trace = compiled(trace_candidate, example, self._candidates([], False), engine)
 
     def reset(self) -> None:

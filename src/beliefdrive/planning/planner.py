@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from beliefdrive.belief.model import BeliefModel
 from beliefdrive.belief.window import steps_in
 from beliefdrive.errors import InputError
+from beliefdrive.kernel.packing import packed
 from beliefdrive.kernel.pool import alongside
 from beliefdrive.planning.checks import fault_in
-from beliefdrive.planning.compiling import packed
 from beliefdrive.planning.config import PlannerConfig
 from beliefdrive.planning.drivetrain import Limits
 from beliefdrive.planning.driving import Driving, Weights

@@ -10,7 +10,8 @@ from jaxtyping import Float
 from beliefdrive.belief.model import BeliefModel
 from beliefdrive.belief.window import HISTORY, steps_in
 from beliefdrive.errors import InputError
-from beliefdrive.planning.compiling import compiled, packed
+from beliefdrive.kernel.packing import packed
+from beliefdrive.planning.compiling import compiled
 from beliefdrive.planning.config import PlannerConfig
 from beliefdrive.planning.hindsight import Hindsight
 from beliefdrive.planning.history import History, Reading
@@ -66,9 +67,7 @@ class Replanner:
         self._schedule: Schedule | None = None
         self._now, self._cold = -math.inf, True
         self._hindsight = Hindsight(model, example, self._history, self.self_check, self.engine)
-        self._mppi = Mppi(
-            self.problem(example, states), model.dt, space, config.samples, self.engine, config.seed
-        )
+        self._mppi = Mppi(self.problem(example, states), model.dt, space, config, self.engine)
 
     @property
     def newest(self) -> Reading | None:
@@ -137,7 +136,7 @@ class Replanner:
         problem, origin = self._latest
         samples = draw_samples(count, len(self._offset), self._space, np.random.default_rng(0))
         search = Search(problem, self._mppi.plan, np.uint32(0), False)
-        _, actions = compiled(score_sample, search, samples, self.engine)(search, samples)
+        *_, actions = compiled(score_sample, search, samples, self.engine)(search, samples)
         candidates = Candidate(actions, np.zeros(count, bool))
         return compiled(trace_candidate, problem, candidates, self.engine)(problem, candidates).mean + origin
 

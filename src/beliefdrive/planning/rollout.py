@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float
 from beliefdrive.belief.correction import Correction, corrected
 from beliefdrive.belief.covariance import Square, product
 from beliefdrive.belief.model import Belief, BeliefModel
-from beliefdrive.planning.compiling import STATIC
+from beliefdrive.kernel.packing import STATIC
 from beliefdrive.planning.propagation import Method, advance
 from beliefdrive.planning.risk import risk
 from beliefdrive.planning.sampling import Sample, noise_basis, noise_coefficients
@@ -102,6 +102,8 @@ class Candidate(NamedTuple):
 
 class Outcome(NamedTuple):
     cost: Array
+    bound: Array
+    """The cost with the hazards at the mean alone. In the fast form it needs no Σ, and is never higher."""
     safe: Bool[Array, ""]
     actions: Float[Array, "steps actions"]
     """Within all limits."""
@@ -124,8 +126,9 @@ def _hazards(task: Task, status: Any, haste: float, points: Array) -> Array:
     return jax.vmap(lambda point: task.hazard(status, point, haste))(points)
 
 
-def score_sample(search: Search, sample: Sample) -> tuple[Array, Float[Array, "steps actions"]]:
-    """A sample's cost, and its actions within all limits."""
+@jax.jit  # so that the kernels for its bound and for its cost share one trace
+def score_sample(search: Search, sample: Sample) -> tuple[Array, Array, Float[Array, "steps actions"]]:
+    """A sample's bound and cost, and its actions within all limits."""
     steps = len(search.last_plan)
     coefficients = noise_coefficients(search.key, sample)
 
@@ -136,7 +139,7 @@ def score_sample(search: Search, sample: Sample) -> tuple[Array, Float[Array, "s
 
     per_step = (jnp.arange(steps, dtype=jnp.float32), search.last_plan, noise_basis(steps))
     outcome = _roll_out(search.problem, sample.reverses & search.may_reverse, sample.lot, wanted, per_step)
-    return outcome.cost, outcome.actions
+    return outcome.bound, outcome.cost, outcome.actions
 
 
 def trace_candidate(problem: Problem, candidate: Candidate) -> Outcome:
@@ -166,10 +169,11 @@ def _roll_out(
     def risk_of(costs: Float[Array, " points"]) -> Array:
         worst = risk(method.risk, costs, [1 / len(costs)] * len(costs), method.tail_fraction)
         # A bolder plan bets that the mean comes true. It still avoids a risk where that costs little time.
-        return costs[0] + jnp.minimum(problem.sigma_scale, 1) * (worst - costs[0])
+        # Points that straddle a thin tree must not make it look safer than it is for the mean.
+        return costs[0] + jnp.minimum(problem.sigma_scale, 1) * jnp.maximum(worst - costs[0], 0)
 
-    def step(carry: tuple[Belief, Any, Array, Array], inputs: tuple) -> tuple[tuple, tuple]:
-        (before, status, total, at_stake), (own, committed, free_share) = carry, inputs
+    def step(carry: tuple[Belief, Any, Array, Array, Array], inputs: tuple) -> tuple[tuple, tuple]:
+        (before, status, total, at_mean, at_stake), (own, committed, free_share) = carry, inputs
         action, command, ground = task.inputs(status, before.mean, wanted(status, own))
         acting = committed + free_share * command
         belief = _advance(model, before, acting, ground, method, problem.sigma_scale, problem.delay)
@@ -178,19 +182,22 @@ def _roll_out(
         cov, points = tube_of(belief, status)
         plain, hasty = _hazards(task, status, 1.0, points), _hazards(task, status, _HASTE, points)
         discount, summed = task.discount(status), plain.sum(axis=1)
+        at_mean += model.dt * discount * summed[0]
         at_stake += model.dt * discount * (summed if whole_trajectories else risk_of(summed))
         alone, hasty_alone = discount * jax.vmap(jax.vmap(risk_of, 1))(jnp.stack([plain, hasty]))
         strain = jnp.stack([hasty_alone - alone, discount * (hasty[0] - plain[0])])
-        carry = belief, status, total + model.dt * sum(costs.values()), at_stake
+        carry = belief, status, total + model.dt * sum(costs.values()), at_mean, at_stake
         return carry, (action, command, belief.mean, cov, costs, alone, strain)
 
-    nothing = jnp.zeros(2 * states + 1 if whole_trajectories else ())
-    start = (problem.belief, task.begin(problem.belief.mean, reverses, lot), jnp.zeros(()), nothing)
+    zero, nothing = jnp.zeros(()), jnp.zeros(2 * states + 1 if whole_trajectories else ())
+    start = (problem.belief, task.begin(problem.belief.mean, reverses, lot), zero, zero, nothing)
     inputs = (per_step, problem.committed, problem.free_share)
-    (last, status, total, at_stake), (*path, costs, alone, strain) = jax.lax.scan(step, start, inputs)
+    (last, status, total, at_mean, at_stake), steps = jax.lax.scan(step, start, inputs)
+    *path, costs, alone, strain = steps
     at_stake = risk_of(at_stake) if whole_trajectories else at_stake
     final, safe = task.finish(status, last.mean)
-    total += at_stake + sum(final.values())
+    total += sum(final.values())
+    bound, cost = (jnp.where(jnp.isfinite(j), j, jnp.inf) for j in (total + at_mean, total + at_stake))
 
     # The hazards' risks do not add up to the risk of their sum, which they share in proportion.
     alone = alone.sum(axis=0)
@@ -198,5 +205,4 @@ def _roll_out(
         model.dt * jnp.sum(costs.get(name, 0.0)) + final.get(name, 0.0) for name in task.terms[len(alone) :]
     ]
     terms = jnp.concatenate([at_stake * alone / (alone.sum() + 1e-30), jnp.stack(others)])
-    finite = jnp.isfinite(total)
-    return Outcome._make((jnp.where(finite, total, jnp.inf), safe & finite, *path, terms, strain))
+    return Outcome._make((cost, bound, safe & jnp.isfinite(cost), *path, terms, strain))

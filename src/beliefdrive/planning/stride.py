@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from beliefdrive.kernel.packing import STATIC
 from beliefdrive.planning.body import Body
-from beliefdrive.planning.compiling import STATIC
 from beliefdrive.planning.costs.progress import RouteKeeping
 from beliefdrive.planning.costs.situation import clearance_at
 from beliefdrive.planning.grids import Grid

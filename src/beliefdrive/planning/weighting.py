@@ -12,7 +12,7 @@ from beliefdrive.planning.sampling import Sample
 
 TEMPERATURES = np.array([0.004, 0.01, 0.025, 0.06, 0.15, 0.4], np.float32)
 """λ, in cost units. An average is made with each, and the one that scores best is kept."""
-ELITE = 256
+ELITE = 128
 """Only so many of the best samples are averaged: the rest weigh next to nothing."""
 _SMALLEST_UNIT = 1e-20
 
@@ -26,8 +26,13 @@ class Best(NamedTuple):
 
 def score(search: Search, sample: Sample) -> tuple[Array, Bool[Array, ""], Float[Array, "steps actions"]]:
     """A sample's cost, whether it changes the direction of travel, and its actions."""
-    cost, actions = score_sample(search, sample)
+    _, cost, actions = score_sample(search, sample)
     return cost, sample.reverses & search.may_reverse, actions
+
+
+def bound(search: Search, sample: Sample) -> Array:
+    """What `score` gives at the least, from the mean's rollout alone."""
+    return score_sample(search, sample)[0]
 
 
 @dataclass(frozen=True)

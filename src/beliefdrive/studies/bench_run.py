@@ -12,9 +12,8 @@ from unittest import mock
 import numpy as np
 
 from beliefdrive.belief.model import BeliefModel
-from beliefdrive.kernel.cpu import CpuKernel
 from beliefdrive.kernel.gpu_averaging import GpuAverager
-from beliefdrive.kernel.xla import XlaKernel
+from beliefdrive.kernel.screening import Screened, Unscreened
 from beliefdrive.planning import Observation, Plan, Planner, PlannerConfig
 from beliefdrive.planning.rollout import Search
 from beliefdrive.systems.vehicle import GRAVITY
@@ -55,17 +54,16 @@ def watching_rollouts() -> Iterator[list[Rollouts]]:
     calls: list[Rollouts] = []
 
     def watched(run: Any) -> Any:
-        def call(kernel: Any, shared: Any, *samples: Any) -> Any:
-            began, result = time.perf_counter(), run(kernel, shared, *samples)
-            if isinstance(shared, Search):
-                calls.append(Rollouts(time.perf_counter() - began, shared, result))
+        def call(scorer: Any, search: Search) -> Any:
+            began, result = time.perf_counter(), run(scorer, search)
+            calls.append(Rollouts(time.perf_counter() - began, search, result))
             return result
 
         return call
 
     with contextlib.ExitStack() as patches:
-        for engine in (CpuKernel, XlaKernel, GpuAverager):
-            patches.enter_context(mock.patch.object(engine, "__call__", watched(engine.__call__)))
+        for scorer in (Screened, Unscreened, GpuAverager):
+            patches.enter_context(mock.patch.object(scorer, "__call__", watched(scorer.__call__)))
         yield calls
 
 
