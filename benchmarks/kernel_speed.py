@@ -3,11 +3,13 @@
 python benchmarks/kernel_speed.py [cpu|cuda|xla]
 """
 
+import itertools
 import os
 import resource
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -17,7 +19,7 @@ from unittest import mock
 import numpy as np
 
 import beliefdrive as bd
-from beliefdrive.kernel import disk
+from beliefdrive.kernel import cpu, disk, pool
 from beliefdrive.kernel.lowering import lower
 from beliefdrive.kernel.packing import unpacking
 from beliefdrive.kernel.schedule import Schedule
@@ -28,6 +30,8 @@ from beliefdrive.planning import compiling, mppi
 from beliefdrive.studies.bench_run import watching_rollouts
 
 SIZES = [(2048, 50), (18_432, 50), (2048, 250), (18_432, 250)]
+CYCLES = 100
+"""As many at every size, since the ground along the way changes what a step costs."""
 FLOPS = {"add": 1, "sub": 1, "mul": 1, "div": 1, "sqrt": 1, "min": 1, "max": 1, "fma": 2}
 FIRST_PLAN = """
 import numpy as np, beliefdrive as bd
@@ -61,11 +65,11 @@ def flops_a_step(score: Any, shared: Any, samples: Any) -> int:
     return sum(counts[op] * flops for op, flops in FLOPS.items())
 
 
-def measure(engine: str, samples: int, steps: int) -> None:
+def measure(engine: str, samples: int, steps: int, screening: bool) -> None:
     model, (x, y) = bd.load("rzr"), np.meshgrid(*[np.arange(400) / 4] * 2)
     trees = np.random.default_rng(0).random(x.shape) < 3e-4
     terrain = bd.Terrain(0.4 * np.sin(x / 4) * np.cos(y / 5), 0.25, obstacles=trees)
-    config = bd.PlannerConfig(samples=samples, horizon=steps * model.dt, engine=engine)
+    config = bd.PlannerConfig(samples=samples, horizon=steps * model.dt, engine=engine, screening=screening)
     with mock.patch.object(mppi, "averager", wraps=compiling.averager) as made:
         planner = bd.Planner(model, terrain, config)
     score, _, example, drawn, *_ = made.call_args.args
@@ -74,32 +78,42 @@ def measure(engine: str, samples: int, steps: int) -> None:
     def step(index: int) -> None:
         planner.step(bd.Observation(time=index / 50, x=20 + index / 10, y=30, yaw=0, vx=5, vy=0, yaw_rate=0))
 
+    def run_together(*job: Any) -> None:
+        taken = seconds(pool.run_together, *job)
+        if threading.current_thread() is threading.main_thread():
+            in_kernels[-1] += taken
+
     step(0)
-    times, rollouts = [], []
-    with watching_rollouts() as calls:
-        for index in range(200 if engine == "cuda" else max(8, 20_000_000 // (samples * steps))):
+    times, in_kernels, scored = [], [], []
+    with watching_rollouts() as calls, mock.patch.object(cpu, "run_together", run_together):
+        for index in range(CYCLES):
+            in_kernels.append(0.0)
             times.append(seconds(step, 1 + index))
-            rollouts.append(calls.pop().seconds)
-    whole, rollout = np.median(times), np.median(rollouts)
-    flops = flops_a_step(score, example, drawn)
+            call = calls.pop()
+            in_kernels[-1] += call.seconds * (engine != "cpu")
+            scored.append(len(call.result.costs) if screening else samples)
+    whole, flops = np.median(times), flops_a_step(score, example, drawn)
     each = 1e9 * whole / (samples * steps)
+    work = f"{np.median(scored) / samples:.0%} of the tubes" if screening else f"{flops / each:.0f} GFLOP/s"
     print(
-        f"{samples:6} × {steps:3}: step {1e3 * whole:.2f} ms, p99 {np.percentile(times, 99) / whole:.2f}×, "
-        f"{1 - rollout / whole:.0%} outside the rollout; a sample and step takes {each:.2f} ns "
-        f"and {flops} flops, which is {flops / each:.0f} GFLOP/s"
+        f"{samples:6} × {steps:3}, {'screened' if screening else f'{flops} flops a sample and step'}: "
+        f"step {1e3 * whole:.2f} ms, p99 {np.percentile(times, 99) / whole:.2f}×, "
+        f"{1 - np.median(np.divide(in_kernels, times)):.0%} in Python, {each:.2f} ns a sample and step,",
+        work,
     )
 
 
 def main(engine: str = "cpu") -> None:
     start_up(engine)
     cores = sorted(os.sched_getaffinity(0))
-    for samples, steps in SIZES:
-        measure(engine, samples, steps)
+    modes = (True, False) if engine == "cpu" else (False,)
+    for (samples, steps), screening in itertools.product(SIZES, modes):
+        measure(engine, samples, steps, screening)
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
     if engine != "cuda" and len(cores) > 1:
         print(f"Those ran on {len(cores)} cores. On one:")
         os.sched_setaffinity(0, cores[:1])
-        measure(engine, *SIZES[0])
+        measure(engine, *SIZES[0], modes[0])
 
 
 if __name__ == "__main__":

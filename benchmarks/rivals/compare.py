@@ -6,6 +6,7 @@
 
 Our engines run the whole `Planner.step` or `Controller.step`. The rivals are handed the start belief and the
 prepared maps, and only sample, roll out, weight and average. They do not check the plan that they return.
+They score every sample in full, as `cpu` does only when `unscreened`.
 Before a rival is timed, it must give our costs for our samples' actions. PyTorch runs on the CPU.
 """
 
@@ -38,6 +39,7 @@ RIVALS: dict[str, Callable[..., Any]] = {
     "torch.compile": functools.partial(TorchRival, compiled=True),
 }
 RATIOS = {"best XLA": ("xla", "JAX"), "best PyTorch": ("PyTorch", "torch.compile")}
+UNSCREENED = "unscreened"
 ON_THE_CARD = "of that, on the card"
 """From sending the problem to having the averages back, which is what the rivals do in a step."""
 FEWEST_CYCLES = 2
@@ -60,8 +62,9 @@ class Case(NamedTuple):
     def __str__(self) -> str:
         return f"{self.problem} {self.samples:,} × {self.steps}"
 
-    def ours(self, engine: str, seed: int) -> Circling | PlainDrive:
-        config = functools.partial(bd.PlannerConfig, samples=self.samples, engine=engine, seed=seed)
+    def ours(self, name: str, seed: int) -> Circling | PlainDrive:
+        engine = {"engine": "cpu", "screening": False} if name == UNSCREENED else {"engine": name}
+        config = functools.partial(bd.PlannerConfig, samples=self.samples, seed=seed, **engine)
         if self.problem == "plain":
             return PlainDrive(config(horizon=self.steps * DT, noise="none", self_check=False))
         model = bd.load("rzr")
@@ -70,11 +73,11 @@ class Case(NamedTuple):
     def reference(self, seed: int) -> Rollouts:
         """The last rollouts of our first step."""
         with watching_rollouts() as rollouts:
-            self.ours("cpu", seed).step()
+            self.ours(UNSCREENED, seed).step()
         return rollouts[-1]
 
     def rival(self, name: str, reference: Rollouts, seed: int) -> Any:
-        port, (costs, _, actions) = PlainPort if self.problem == "plain" else DrivingPort, reference.result
+        port, (_, costs, _, actions) = PlainPort if self.problem == "plain" else DrivingPort, reference.result
         rival = RIVALS[name](lambda xp: port(xp, reference.search.problem), self.samples, seed)
         agreeing = np.isclose(rival.costs(actions), costs, TOLERANCE, TOLERANCE).mean()
         if agreeing < 1 - ASTRAY_A_STEP * self.steps:
@@ -150,7 +153,9 @@ def prepare(cases: list[Case], options: argparse.Namespace) -> None:
 
 
 def table(medians: dict[Case, dict[str, float]], names: list[str]) -> str:
-    ratios = [(label, engine) for engine in ("cpu", "cuda") if engine in names for label in RATIOS]
+    ratios = [
+        (label, engine) for engine in ("cpu", UNSCREENED, "cuda") if engine in names for label in RATIOS
+    ]
     names = [column for name in names for column in ([name, ON_THE_CARD] if name == "cuda" else [name])]
     rows = [["samples × steps", *names, *(f"{label} ÷ {engine}" for label, engine in ratios)]]
     rows.append(["---"] * len(rows[0]))
@@ -164,7 +169,7 @@ def table(medians: dict[Case, dict[str, float]], names: list[str]) -> str:
 
 
 def main() -> None:
-    names, cores = [*engines_here(), *RIVALS], available_cores()
+    names, cores = [*engines_here(), UNSCREENED, *RIVALS], available_cores()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--prepare", action="store_true", help="Compile and check, and time nothing.")
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="The contenders.")

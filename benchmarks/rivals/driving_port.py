@@ -150,11 +150,13 @@ class DrivingPort:
         velocity = belief.velocity[:, None]
         sliding_on = xp.stack([posed[3] + shares * status.slide_rate[0], posed[4], posed[5]])
         worst: list[Array] = []
-        for cost in (*hazard(place, velocity + unposed), *hazard(places, velocity + sliding_on)):
+        costs = (*hazard(place, velocity + unposed), *hazard(places, velocity + sliding_on))
+        for cost in costs:
             for rank, held in enumerate(worst):
                 worst[rank], cost = xp.maximum(cost, held), xp.minimum(cost, held)
             worst = [*worst, cost][: math.ceil(self._tail)]
-        return sum(cost * (min(self._tail - rank, 1) / self._tail) for rank, cost in enumerate(worst))
+        tail = sum(cost * (min(self._tail - rank, 1) / self._tail) for rank, cost in enumerate(worst))
+        return xp.maximum(tail, costs[0])
 
     def _route(self, off_line: Array) -> Array:
         keeping, size = self._task.surroundings.route_keeping, self._body.size

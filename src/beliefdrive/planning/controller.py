@@ -66,8 +66,6 @@ class Controller:
         costs = (_as_pytree(function) for function in (cost, hazard or _free, final_cost or _free))
         self._task = _UserTask(low, high, rules.rest, np.zeros(len(model.system.ground)), *costs)
         self._task.check(len(self._origin))
-        # Without a hazard no sample's tube is rolled out anyway.
-        config = config if hazard else dataclasses.replace(config, screening=False)
         self._replanner = Replanner(model, config, config.horizon or model.horizon, space, self._task)
         self.engine = self._replanner.engine
 
