@@ -5,6 +5,8 @@ BIN := $(VENV)/bin
 ROS_PYTHON ?= python3.12
 ROS_VENV := .venv-ros
 ROS_WHEELS := 'ros-rclpy[fastrtps]==9.1.2' $(foreach kind,nav geometry sensor diagnostic visualization,ros-$(kind)-msgs==5.5.1)
+# pip compiles nothing here, so Python must keep the bytecode of what it imports. Else each process starts 2 s later.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-package test-ros lint
 

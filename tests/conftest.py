@@ -7,6 +7,14 @@ import beliefdrive as bd
 
 RZR_MODEL = Path(__file__).parent / "data" / "rzr_format_2.safetensors"
 
+# The tests' references are hundreds of small XLA programs, which its older emitters compile in half the time.
+os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+
+
+def pytest_collection_modifyitems(items):
+    """The examples and the manual take long. Run last, they would leave a worker idle."""
+    items.sort(key=lambda item: item.path.parent != Path(__file__).parent)
+
 
 @pytest.fixture(scope="session")
 def rzr_model_path():
