@@ -5,7 +5,6 @@ python benchmarks/kernel_speed.py [cpu|cuda|xla]
 
 import itertools
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -30,8 +29,8 @@ from beliefdrive.planning import compiling, mppi
 from beliefdrive.studies.bench_run import watching_rollouts
 
 SIZES = [(2048, 50), (18_432, 50), (2048, 250), (18_432, 250)]
-CYCLES = 100
-"""As many at every size, since the ground along the way changes what a step costs."""
+TURNS, CYCLES = 10, 10
+"""The sizes take turns, so that a busy spell on a shared host slows them all. They drive the same way."""
 FLOPS = {"add": 1, "sub": 1, "mul": 1, "div": 1, "sqrt": 1, "min": 1, "max": 1, "fma": 2}
 FIRST_PLAN = """
 import numpy as np, beliefdrive as bd
@@ -65,55 +64,72 @@ def flops_a_step(score: Any, shared: Any, samples: Any) -> int:
     return sum(counts[op] * flops for op, flops in FLOPS.items())
 
 
-def measure(engine: str, samples: int, steps: int, screening: bool) -> None:
-    model, (x, y) = bd.load("rzr"), np.meshgrid(*[np.arange(400) / 4] * 2)
-    trees = np.random.default_rng(0).random(x.shape) < 3e-4
-    terrain = bd.Terrain(0.4 * np.sin(x / 4) * np.cos(y / 5), 0.25, obstacles=trees)
-    config = bd.PlannerConfig(samples=samples, horizon=steps * model.dt, engine=engine, screening=screening)
-    with mock.patch.object(mppi, "averager", wraps=compiling.averager) as made:
-        planner = bd.Planner(model, terrain, config)
-    score, _, example, drawn, *_ = made.call_args.args
-    planner.set_goal((90.0, 70.0))
+class Drive:
+    """One planner that is timed along a straight line among trees."""
 
-    def step(index: int) -> None:
-        planner.step(bd.Observation(time=index / 50, x=20 + index / 10, y=30, yaw=0, vx=5, vy=0, yaw_rate=0))
+    def __init__(self, engine: str, samples: int, steps: int, screening: bool, cores: set[int]) -> None:
+        model, (x, y) = bd.load("rzr"), np.meshgrid(*[np.arange(400) / 4] * 2)
+        trees = np.random.default_rng(0).random(x.shape) < 3e-4
+        terrain = bd.Terrain(0.4 * np.sin(x / 4) * np.cos(y / 5), 0.25, obstacles=trees)
+        self._steps, self._cores, self._cycle = steps, cores, 0
+        self._config = bd.PlannerConfig(
+            samples=samples, horizon=steps * model.dt, engine=engine, screening=screening
+        )
+        with mock.patch.object(mppi, "averager", wraps=compiling.averager) as made:
+            self._planner = bd.Planner(model, terrain, self._config)
+        score, _, example, drawn, *_ = made.call_args.args
+        self._flops = None if screening else flops_a_step(score, example, drawn)
+        self._planner.set_goal((90.0, 70.0))
+        self._times: list[float] = []
+        self._in_kernels: list[float] = []
+        self._tubes: list[int] = []
 
-    def run_together(*job: Any) -> None:
+    def take_turn(self) -> None:
+        os.sched_setaffinity(0, self._cores)
+        self._step()  # It fetches the maps, which the other planners have pushed out of the caches.
+        with watching_rollouts() as calls, mock.patch.object(cpu, "run_together", self._run_together):
+            for _ in range(CYCLES):
+                self._in_kernels.append(0.0)
+                self._times.append(seconds(self._step))
+                call = calls.pop()
+                if self._config.engine != "cpu":
+                    self._in_kernels[-1] += call.seconds
+                if self._config.screening:
+                    self._tubes.append(len(call.result.costs))
+
+    def __str__(self) -> str:
+        samples, whole = self._config.samples, np.median(self._times)
+        each, in_python = 1e9 * whole / (samples * self._steps), 1 - np.divide(self._in_kernels, self._times)
+        work = (
+            f"{self._flops} flops each, {self._flops / each:.0f} GFLOP/s"
+            if self._flops
+            else f"screened to {np.median(self._tubes) / samples:.0%} of the tubes"
+        )
+        return (
+            f"{samples:6} × {self._steps:3}, cores {len(self._cores)}: step {1e3 * whole:.2f} ms, "
+            f"p99 {np.percentile(self._times, 99) / whole:.2f}×, {np.median(in_python):.0%} in Python, "
+            f"{each:.1f} ns a sample and step, {work}"
+        )
+
+    def _step(self) -> None:
+        now, self._cycle = self._cycle / 50, self._cycle + 1
+        self._planner.step(bd.Observation(time=now, x=20 + 5 * now, y=30, yaw=0, vx=5, vy=0, yaw_rate=0))
+
+    def _run_together(self, *job: Any) -> None:
         taken = seconds(pool.run_together, *job)
         if threading.current_thread() is threading.main_thread():
-            in_kernels[-1] += taken
-
-    step(0)
-    times, in_kernels, scored = [], [], []
-    with watching_rollouts() as calls, mock.patch.object(cpu, "run_together", run_together):
-        for index in range(CYCLES):
-            in_kernels.append(0.0)
-            times.append(seconds(step, 1 + index))
-            call = calls.pop()
-            in_kernels[-1] += call.seconds * (engine != "cpu")
-            scored.append(len(call.result.costs) if screening else samples)
-    whole, flops = np.median(times), flops_a_step(score, example, drawn)
-    each = 1e9 * whole / (samples * steps)
-    work = f"{np.median(scored) / samples:.0%} of the tubes" if screening else f"{flops / each:.0f} GFLOP/s"
-    print(
-        f"{samples:6} × {steps:3}, {'screened' if screening else f'{flops} flops a sample and step'}: "
-        f"step {1e3 * whole:.2f} ms, p99 {np.percentile(times, 99) / whole:.2f}×, "
-        f"{1 - np.median(np.divide(in_kernels, times)):.0%} in Python, {each:.2f} ns a sample and step,",
-        work,
-    )
+            self._in_kernels[-1] += taken
 
 
 def main(engine: str = "cpu") -> None:
     start_up(engine)
-    cores = sorted(os.sched_getaffinity(0))
-    modes = (True, False) if engine == "cpu" else (False,)
-    for (samples, steps), screening in itertools.product(SIZES, modes):
-        measure(engine, samples, steps, screening)
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
-    if engine != "cuda" and len(cores) > 1:
-        print(f"Those ran on {len(cores)} cores. On one:")
-        os.sched_setaffinity(0, cores[:1])
-        measure(engine, *SIZES[0], modes[0])
+    cores, modes = os.sched_getaffinity(0), (True, False) if engine == "cpu" else (False,)
+    drives = [Drive(engine, *size, screening, cores) for size, screening in itertools.product(SIZES, modes)]
+    if engine == "cpu":
+        drives.append(Drive(engine, *SIZES[0], True, {min(cores)}))
+    for _, drive in itertools.product(range(TURNS), drives):
+        drive.take_turn()
+    print(*drives, sep="\n")
 
 
 if __name__ == "__main__":

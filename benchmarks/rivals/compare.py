@@ -7,14 +7,17 @@
 Our engines run the whole `Planner.step` or `Controller.step`. The rivals are handed the start belief and the
 prepared maps, and only sample, roll out, weight and average. They do not check the plan that they return.
 They score every sample in full, as `cpu` does only when `unscreened`.
+The contenders take turns, so that a busy spell on a shared host slows them all.
 Before a rival is timed, it must give our costs for our samples' actions. PyTorch runs on the CPU.
 """
 
 import argparse
 import functools
+import itertools
 import math
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -42,8 +45,8 @@ RATIOS = {"best XLA": ("xla", "JAX"), "best PyTorch": ("PyTorch", "torch.compile
 UNSCREENED = "unscreened"
 ON_THE_CARD = "of that, on the card"
 """From sending the problem to having the averages back, which is what the rivals do in a step."""
-FEWEST_CYCLES = 2
-LONGEST_CELL = 40.0
+TURNS = 5
+LONGEST_CELL = 60.0
 """In seconds, for one contender at one size."""
 TOLERANCE = 1e-3
 ASTRAY_A_STEP = 2e-4
@@ -85,6 +88,13 @@ class Case(NamedTuple):
         note(f"{self}: {name} gives our cost for {agreeing:.2%} of the samples")
         return rival
 
+    def contender(self, name: str, reference: Rollouts, seed: int) -> Any:
+        """Past its first step."""
+        if name in RIVALS:
+            return self.rival(name, reference, seed)
+        (ours := self.ours(name, seed)).step()
+        return ours
+
 
 CASES = [
     *(Case("belief", samples, 50) for samples in (256, 2048, 18_432)),
@@ -98,12 +108,12 @@ def note(text: str) -> None:
 
 
 def cycle_times(contender: Any, seconds: float) -> tuple[list[float], list[float]]:
-    """Those of whole steps, and for our engines those of the rollouts in them."""
+    """Of one turn: those of whole steps, and for our engines those of the rollouts in them."""
     times: list[float] = []
     rollouts: list[float] = []
     end = time.perf_counter() + seconds
     with watching_rollouts() as calls:
-        while len(times) < FEWEST_CYCLES or time.perf_counter() < end:
+        while not times or time.perf_counter() < end:
             began, plan = time.perf_counter(), contender.step()
             times.append(time.perf_counter() - began)
             rollouts += [call.seconds for call in calls]
@@ -115,31 +125,42 @@ def cycle_times(contender: Any, seconds: float) -> tuple[list[float], list[float
 
 def measure(cases: list[Case], options: argparse.Namespace) -> dict[Case, dict[str, float]]:
     """Median seconds, or NaN for a failure. A cell that cannot fit, at the last size's pace, is left out."""
-    end, paces, medians = time.monotonic() + 60 * options.minutes, {}, {case: {} for case in cases}
+    end, paces, medians = time.monotonic() + 60 * options.minutes, {}, {}
     for case in cases:
-        reference = case.reference(options.seed)
+        names, size = [], case.samples * case.steps
         for name in options.only:
-            cycles = FEWEST_CYCLES + (1 if name in RIVALS else _COLD_ITERATIONS)
-            needed = cycles * paces.get((case.problem, name), 0) * case.samples * case.steps
-            if needed > min(LONGEST_CELL, end - time.monotonic()):
+            cycles = TURNS + (1 if name in RIVALS else _COLD_ITERATIONS)
+            needed = cycles * paces.get((case.problem, name), 0) * size
+            if needed < min(LONGEST_CELL, end - time.monotonic()):
+                names.append(name)
+            else:
                 note(f"{case}: {name} is skipped, for want of time ({needed:.0f} s)")
-                continue
-            try:
-                if name in RIVALS:
-                    contender = case.rival(name, reference, options.seed)
-                else:
-                    (contender := case.ours(name, options.seed)).step()
-                times, rollouts = cycle_times(contender, options.seconds)
-            except UnfitError as error:
-                note(f"{case}: {name} FAILED: {error}")
-                medians[case][name] = math.nan
-                continue
-            medians[case][name] = median = float(np.median(times))
-            if name == "cuda":
-                medians[case][ON_THE_CARD] = float(np.median(rollouts))
-            paces[case.problem, name] = pace = median / (case.samples * case.steps)
-            note(f"{case}: {name} {1e3 * median:.2f} ms, {1e9 * pace:.1f} ns each, {len(times)} cycles")
+        medians[case] = in_turns(case, names, options)
+        paces |= {(case.problem, name): np.nan_to_num(medians[case][name]) / size for name in names}
     return medians
+
+
+def in_turns(case: Case, names: list[str], options: argparse.Namespace) -> dict[str, float]:
+    reference, contenders, failed = case.reference(options.seed), {}, {}
+    cycles: dict[str, list[float]] = defaultdict(list)
+    for _, name in itertools.product(range(TURNS), names):
+        if name in failed:
+            continue
+        try:
+            if name not in contenders:
+                contenders[name] = case.contender(name, reference, options.seed)
+            times, rollouts = cycle_times(contenders[name], options.seconds / TURNS)
+        except UnfitError as error:
+            note(f"{case}: {name} FAILED: {error}")
+            failed[name] = math.nan
+            continue
+        cycles[name] += times
+        if name == "cuda":
+            cycles[ON_THE_CARD] += rollouts
+    for name, times in cycles.items():
+        least, median = 1e3 * np.percentile(times, [0, 50])
+        note(f"{case}: {name} {median:.2f} ms, at best {least:.2f}, in {len(times)} cycles")
+    return {name: float(np.median(times)) for name, times in cycles.items()} | failed
 
 
 def prepare(cases: list[Case], options: argparse.Namespace) -> None:
@@ -174,8 +195,8 @@ def main() -> None:
     parser.add_argument("--prepare", action="store_true", help="Compile and check, and time nothing.")
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="The contenders.")
     parser.add_argument("--rows", nargs="+", type=int, choices=range(len(CASES)), help="Of the table.")
-    parser.add_argument("--seconds", type=float, default=1.5, help="To time each cell for.")
-    parser.add_argument("--minutes", type=float, default=5.5, help="After which no cell is begun.")
+    parser.add_argument("--seconds", type=float, default=2.5, help="To time each cell for.")
+    parser.add_argument("--minutes", type=float, default=15, help="After which no cell is begun.")
     parser.add_argument("--threads", type=int, default=cores, help="PyTorch's, to prepare for other cores.")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
